@@ -37,6 +37,14 @@ func (r *Record) Header(name string) ([]byte, bool) {
 	return nil, false
 }
 
+func (r *Record) size() int {
+	n := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		n += len(h.Key) + len(h.Value)
+	}
+	return n
+}
+
 // Number is a sequence number that may be absent.
 type Number struct {
 	Value int64
@@ -62,6 +70,9 @@ type Envelope struct {
 	// Payload is the business data, as one JSON value; empty stands for null.
 	// It may share memory with the record, so it must not be changed.
 	Payload []byte
+
+	// scanned lets Read skip a second pass when a decoder wraps [JSON].
+	scanned *scanned
 }
 
 // Decoder finds the event in a record.

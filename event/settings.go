@@ -18,8 +18,30 @@ type Settings struct {
 	// (HOLDFAST_MAX_NAME_BYTES).
 	MaxNameBytes int
 	// MaxDepth bounds the nesting of objects and arrays (HOLDFAST_MAX_DEPTH).
+	// More than 10,000 counts as 10,000.
 	MaxDepth int
 	// TimeZone is the zone of times that name none (HOLDFAST_TIME_ZONE).
 	// Without it, such a time is malformed.
 	TimeZone *time.Location
+}
+
+const (
+	// maxTypeBytes is fixed: types become labels and index entries.
+	maxTypeBytes = 1024
+	// depthCeiling is the deepest nesting that a payload can be unmarshalled from.
+	depthCeiling = 10000
+)
+
+func (s Settings) withDefaults() Settings {
+	if s.MaxRecordBytes <= 0 {
+		s.MaxRecordBytes = DefaultMaxRecordBytes
+	}
+	if s.MaxNameBytes <= 0 {
+		s.MaxNameBytes = DefaultMaxNameBytes
+	}
+	if s.MaxDepth <= 0 {
+		s.MaxDepth = DefaultMaxDepth
+	}
+	s.MaxDepth = min(s.MaxDepth, depthCeiling)
+	return s
 }
