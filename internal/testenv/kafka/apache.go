@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/holdfast/holdfast/internal/testenv/host"
 	"github.com/holdfast/holdfast/internal/testenv/process"
@@ -22,10 +21,7 @@ import (
 //go:embed pom.xml
 var pom []byte
 
-const (
-	clusterID    = "aG9sZGZhc3QtY2x1c3RlcQ"
-	startTimeout = 3 * time.Minute
-)
+const clusterID = "aG9sZGZhc3QtY2x1c3RlcQ"
 
 // apache is one JVM that is both broker and KRaft controller.
 type apache struct {
@@ -115,8 +111,6 @@ func (a *apache) start(ctx context.Context) error {
 		return err
 	}
 	a.process = running
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
 	return running.WaitForLog(ctx, "Kafka Server started")
 }
 

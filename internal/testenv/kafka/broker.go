@@ -25,8 +25,11 @@ const (
 	Apache Kind = "apache"
 )
 
-// minSessionTimeout lets tests see a dead member replaced without a long wait.
-const minSessionTimeout = 500 * time.Millisecond
+const (
+	startTimeout = 3 * time.Minute
+	// minSessionTimeout lets tests see a dead member replaced without a long wait.
+	minSessionTimeout = 500 * time.Millisecond
+)
 
 // Options configures a broker. The zero value suits tests.
 type Options struct {
@@ -98,7 +101,20 @@ func (b *Broker) open(ctx context.Context, port int, options Options) error {
 	default:
 		return fmt.Errorf("HOLDFAST_TEST_KAFKA is %q, but must be %q or %q", b.Kind, Fake, Apache)
 	}
-	return b.node.start(ctx)
+	return b.start(ctx)
+}
+
+// start waits for the group coordinator too, which Apache Kafka loads only after it takes requests.
+func (b *Broker) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if err := b.node.start(ctx); err != nil {
+		return err
+	}
+	return host.Until(ctx, func(ctx context.Context) error {
+		_, err := b.commits(ctx, "nobody")
+		return err
+	})
 }
 
 // Client returns a new client of this broker. The caller closes it.
@@ -122,7 +138,7 @@ func (b *Broker) Kill() { b.node.kill() }
 // Restart kills the broker if it runs, and starts it with the same address and data.
 func (b *Broker) Restart(ctx context.Context) error {
 	b.Kill()
-	return b.node.start(ctx)
+	return b.start(ctx)
 }
 
 // Close ends the broker and removes its data.

@@ -2,8 +2,10 @@ package kafka
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // fake is a kfake cluster that keeps its log on disk, so that it can restart.
@@ -31,4 +33,20 @@ func (f *fake) kill() {
 		f.cluster.Close()
 		f.cluster = nil
 	}
+}
+
+// SwallowCommits makes kfake neither store nor answer offset commits, until restore is called. That
+// holds a consumer between its database write and its acknowledgement. It needs a Fake broker.
+func (b *Broker) SwallowCommits() (restore func()) {
+	var restored atomic.Bool
+	cluster := b.Fake()
+	cluster.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if restored.Load() {
+			cluster.DropControl()
+			return nil, nil, false
+		}
+		cluster.KeepControl()
+		return nil, nil, true
+	})
+	return func() { restored.Store(true) }
 }

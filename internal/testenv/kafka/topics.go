@@ -78,11 +78,8 @@ func (b *Broker) ProduceAll(ctx context.Context, records iter.Seq[*kgo.Record], 
 func (b *Broker) Lag(ctx context.Context, group string, topics ...string) (int64, error) {
 	starts, startErr := b.Admin.ListStartOffsets(ctx, topics...)
 	ends, endErr := b.Admin.ListCommittedOffsets(ctx, topics...)
-	commits, commitErr := b.Admin.FetchOffsets(ctx, group)
-	if errors.Is(commitErr, kerr.GroupIDNotFound) {
-		commitErr = nil // it has committed nothing
-	}
-	if err := errors.Join(startErr, starts.Error(), endErr, ends.Error(), commitErr, commits.Error()); err != nil {
+	commits, commitErr := b.commits(ctx, group)
+	if err := errors.Join(startErr, starts.Error(), endErr, ends.Error(), commitErr); err != nil {
 		return 0, fmt.Errorf("read the lag of group %s: %w", group, err)
 	}
 	var lag int64
@@ -94,6 +91,14 @@ func (b *Broker) Lag(ctx context.Context, group string, topics ...string) (int64
 		lag += max(behind, -behind)
 	})
 	return lag, nil
+}
+
+func (b *Broker) commits(ctx context.Context, group string) (kadm.OffsetResponses, error) {
+	commits, err := b.Admin.FetchOffsets(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return kadm.OffsetResponses{}, nil
+	}
+	return commits, errors.Join(err, commits.Error())
 }
 
 // CaughtUp returns nil if a group's lag is 0. It suits host.Until.
