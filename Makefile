@@ -1,0 +1,41 @@
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+MODULES = $(dir $(shell find . -name go.mod -not -path './.*' -not -path '*/testdata/*'))
+
+# The test cache can't see the servers, nor the binaries that integration/ builds.
+GO_TEST := go test -race -count=1 $(TESTFLAGS)
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: ## Show the projectors at work, on a temporary broker and database
+	@go run ./internal/demo
+
+.PHONY: build
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: test
+test: ## Run all tests with the race detector (TESTFLAGS='-run Name -v' narrows them)
+	$(GO_TEST) ./...
+
+.PHONY: test-kafka
+test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17 and Maven)
+	HOLDFAST_TEST_KAFKA=apache $(GO_TEST) ./integration/... ./internal/testenv/kafka/...
+
+.PHONY: test-pgbouncer
+test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pgbouncer)
+	HOLDFAST_TEST_PGBOUNCER=1 $(GO_TEST) ./...
+
+.PHONY: vet
+vet: ## Compile and vet every Go module, tests included
+	@set -ex; for module in $(MODULES); do go -C $$module build -o /dev/null ./...; go -C $$module vet ./...; done
+
+.PHONY: lint
+lint: $(GOLANGCI) ## Check style, formatting and imports in every Go module
+	@set -ex; for module in $(MODULES); do (cd $$module && "$(GOLANGCI)" run --config "$(CURDIR)/.golangci.yml"); done
+
+$(GOLANGCI):
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
