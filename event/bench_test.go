@@ -1,14 +1,10 @@
 package event_test
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/event"
@@ -48,26 +44,6 @@ func BenchmarkRead(b *testing.B) {
 	benchRecords(b, func(b *testing.B, r *event.Record) {
 		for b.Loop() {
 			if _, _, err := event.Read(ctx, d, r, event.Settings{}); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-}
-
-// BenchmarkTokensAlone is the floor for a Read built on jsontext: it visits each
-// token, and locates, sorts and hashes nothing.
-func BenchmarkTokensAlone(b *testing.B) {
-	benchRecords(b, func(b *testing.B, r *event.Record) {
-		var dec jsontext.Decoder
-		var in bytes.Buffer
-		for b.Loop() {
-			in = *bytes.NewBuffer(r.Value)
-			dec.Reset(&in)
-			var err error
-			for err == nil {
-				_, err = dec.ReadToken()
-			}
-			if !errors.Is(err, io.EOF) {
 				b.Fatal(err)
 			}
 		}

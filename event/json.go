@@ -26,6 +26,9 @@ import (
 // A member that a location names belongs to the envelope, also where it lies
 // inside the payload: the fingerprint takes its meaning, not its spelling.
 // Changing locations can therefore change the fingerprints of past events.
+//
+// To adjust what JSON returns, call it from a [DecoderFunc]. A type that embeds
+// it would inherit Compile, which knows nothing of that type's Decode.
 type JSON struct {
 	ID       string // default: event_id or eventId
 	Type     string // default: event_type or eventType

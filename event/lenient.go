@@ -94,7 +94,7 @@ func coerce(dec *jsontext.Decoder, into any) error {
 	}
 	switch {
 	case !utf8.Valid(text):
-		return &json.SemanticError{JSONKind: kind, Err: errors.New("it has a lone surrogate")}
+		return &json.SemanticError{GoType: target.Type(), JSONKind: kind, Err: errors.New("it has a lone surrogate")}
 	case open && kind == '0':
 		target.Set(reflect.ValueOf(stdjson.Number(text)))
 	case open:
@@ -102,7 +102,7 @@ func coerce(dec *jsontext.Decoder, into any) error {
 	case target.Kind() == reflect.String:
 		target.SetString(string(text))
 	case !setNumber(target, text):
-		return &json.SemanticError{JSONKind: kind, JSONValue: raw.Clone()}
+		return &json.SemanticError{GoType: target.Type(), JSONKind: kind, JSONValue: raw.Clone()}
 	}
 	return nil
 }

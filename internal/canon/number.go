@@ -42,6 +42,13 @@ func Int(text []byte) (int64, bool) {
 }
 
 func (s *Scanner) number(i int) (int, error) {
+	// Most numbers are small positive integers, which are already canonical.
+	if end := digitsEnd(s.src, i); end > i && end-i <= formZeros && s.src[i] != '0' {
+		if next := s.peek(end); next != '.' && next != 'e' && next != 'E' {
+			s.out = append(append(append(s.out, markNumber), s.src[i:end]...), markEnd)
+			return end, nil
+		}
+	}
 	var n literal
 	end, ok := n.parse(s.src, i)
 	if !ok {
@@ -92,12 +99,7 @@ func (n *literal) append(dst []byte, maxZeros int) []byte {
 		dst = append(dst, '-')
 	}
 	first := len(dst)
-	dst = append(dst, n.whole...)
-	if n.fraction == nil && n.exponent == nil && n.whole[0] != '0' && len(n.whole) <= maxZeros {
-		return dst
-	}
-
-	dst = append(dst, n.fraction...)
+	dst = append(append(dst, n.whole...), n.fraction...)
 	significant := bytes.TrimLeft(dst[first:], "0")
 	digits := bytes.TrimRight(significant, "0")
 	if len(digits) == 0 {

@@ -15,6 +15,8 @@ const maxInline = 512
 // A lifted member has no value there.
 type member struct{ start, value, end int }
 
+func (m member) nameSize() int { return m.value - m.start }
+
 func (s *Scanner) object(i int, at *node, depth int) (int, error) {
 	if depth <= 0 {
 		return 0, ErrDepth
@@ -75,7 +77,7 @@ func (s *Scanner) name(m member) []byte { return s.out[m.start+1 : m.value-1] }
 
 // compare puts shorter names first, which decides most pairs without reading them.
 func (s *Scanner) compare(a, b member) int {
-	if d := (a.value - a.start) - (b.value - b.start); d != 0 {
+	if d := a.nameSize() - b.nameSize(); d != 0 {
 		return d
 	}
 	return bytes.Compare(s.name(a), s.name(b))
@@ -83,11 +85,24 @@ func (s *Scanner) compare(a, b member) int {
 
 // sort orders members by name, and refuses a name that occurs twice.
 func (s *Scanner) sort(members []member) error {
-	slices.SortFunc(members, s.compare)
-	for i := 1; i < len(members); i++ {
-		if s.compare(members[i-1], members[i]) == 0 {
-			return fmt.Errorf("it has the member %.60q twice in one object", s.name(members[i]))
+	// Insertion alone is quickest for the usual few. For many it only has to
+	// look for neighbours that are equal.
+	const few = 16
+	if len(members) > few {
+		slices.SortFunc(members, s.compare)
+	}
+	for i, m := range members {
+		for ; i > 0 && members[i-1].nameSize() >= m.nameSize(); i-- {
+			order := s.compare(members[i-1], m)
+			if order == 0 {
+				return fmt.Errorf("it has the member %.60q twice in one object", s.name(m))
+			}
+			if order < 0 {
+				break
+			}
+			members[i] = members[i-1]
 		}
+		members[i] = m
 	}
 	return nil
 }

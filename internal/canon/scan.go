@@ -5,8 +5,9 @@
 // The form is part of the stored fingerprint, so it must never change.
 // docs/envelope.md specifies it.
 //
-// jsontext can't do this job alone: it either refuses lone surrogates or merges
-// them, and it rounds numbers. The tests hold this scanner to its grammar.
+// jsontext's own canonical form rounds numbers, and refuses or merges lone
+// surrogates. Building ours from its tokens is too slow for every event's path,
+// so this package scans for itself, and the tests hold it to jsontext's grammar.
 package canon
 
 import (

@@ -21,8 +21,7 @@ func AppendText(dst, quoted []byte) []byte {
 }
 
 func (s *Scanner) string(i int) (int, error) {
-	out, end := append(s.out, markString), plainEnd(s.src, i+1)
-	out = append(out, s.src[i+1:end]...)
+	out, end := appendPlain(append(s.out, markString), s.src, i+1)
 	if s.peek(end) != '"' {
 		if out, end = unquote(out, s.src, end); s.peek(end) != '"' {
 			return 0, s.unexpected(end)
@@ -36,38 +35,40 @@ func (s *Scanner) string(i int) (int, error) {
 // closing quote, or at a fault.
 func unquote(dst, src []byte, i int) ([]byte, int) {
 	for {
-		end := plainEnd(src, i)
-		dst = append(dst, src[i:end]...)
-		r, size := unescape(src[end:])
+		dst, i = appendPlain(dst, src, i)
+		r, size := unescape(src[i:])
 		if size == 0 {
-			return dst, end
+			return dst, i
 		}
 		if utf16.IsSurrogate(r) {
 			dst = append(dst, 0xE0|byte(r>>12), 0x80|byte(r>>6)&0x3F, 0x80|byte(r)&0x3F)
 		} else {
 			dst = utf8.AppendRune(dst, r)
 		}
-		i = end + size
+		i += size
 	}
 }
 
-// plainEnd finds the first quote, backslash or control character from i on.
-func plainEnd(src []byte, i int) int {
+// appendPlain copies from i up to a quote, a backslash or a control character,
+// and returns where that is.
+func appendPlain(dst, src []byte, i int) ([]byte, int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(src); i += 8 {
 		// Eight bytes at a time: a subtraction sets the high bit of an ASCII
 		// byte that is below the one subtracted. Its borrow can only mark
 		// bytes after the first true match.
-		w := binary.LittleEndian.Uint64(src[i:])
+		w := binary.LittleEndian.Uint64(src[i : i+8])
+		dst = binary.LittleEndian.AppendUint64(dst, w)
 		below := (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)
 		if stops := below &^ w & highs; stops != 0 {
-			return i + bits.TrailingZeros64(stops)/8
+			n := bits.TrailingZeros64(stops) / 8
+			return dst[:len(dst)-8+n], i + n
 		}
 	}
-	for i < len(src) && src[i] >= ' ' && src[i] != '"' && src[i] != '\\' {
-		i++
+	for ; i < len(src) && src[i] >= ' ' && src[i] != '"' && src[i] != '\\'; i++ {
+		dst = append(dst, src[i])
 	}
-	return i
+	return dst, i
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
