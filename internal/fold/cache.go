@@ -1,0 +1,230 @@
+package fold
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/sqltx"
+	"github.com/holdfast/holdfast/internal/wire"
+)
+
+// Cache holds the rows that one transaction has loaded. They stay locked until it
+// ends, so no other writer's update is lost.
+type Cache struct {
+	session *sqltx.Session
+	tables  map[*Table]*rows
+	// upcoming lists the keys that the transaction expects to fold into a table.
+	upcoming func(*Table) iter.Seq[string]
+}
+
+type rows struct {
+	table     *Table
+	shape     *shape
+	err       error
+	byKey     map[string]*Row
+	changed   []*Row
+	preloaded bool
+	scanners  []pgtype.ScanPlan
+	scratch   wire.Values
+}
+
+// Row is one key's row.
+type Row struct {
+	rows    *rows
+	key     string // encoded
+	address []byte // where the stored row is; nil if there is none
+	values  []byte // the columns, as wire.Values
+	exists  bool
+	changed bool
+	deleted bool // at some point, so that columns without a field start afresh
+}
+
+// NewCache returns an empty cache for a transaction.
+func NewCache(session *sqltx.Session, upcoming func(*Table) iter.Seq[string]) *Cache {
+	return &Cache{session: session, tables: map[*Table]*rows{}, upcoming: upcoming}
+}
+
+// Open readies a table, by the session's next flush. Unless fresh is set, the
+// definition that was last seen will do.
+func (c *Cache) Open(t *Table, fresh bool) {
+	r := &rows{table: t, shape: t.shape.Load()}
+	c.tables[t] = r
+	if r.shape != nil && !fresh {
+		return
+	}
+	c.session.Query(describeSQL, func(row [][]byte) {
+		if r.shape == nil || r.shape.definition != string(row[0]) {
+			r.shape, r.err = t.newShape(string(row[0]))
+			t.shape.Store(r.shape)
+		}
+	}, wire.Text(t.name), wire.Text(t.keyColumn))
+}
+
+// Check returns what is wrong with an opened table.
+func (c *Cache) Check(t *Table) error { return c.tables[t].err }
+
+// Row returns a key's row. The first call for a table loads all its upcoming rows.
+func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
+	r := c.tables[t]
+	if r.err != nil {
+		return nil, r.err
+	}
+	if key == "" {
+		return nil, fault.Mark(fault.Permanent, errors.New("the event has no key, so it has no row to fold into"))
+	}
+	encoded, err := r.shape.key.encodeKey(key)
+	if err != nil {
+		return nil, err
+	}
+	if r.shape.eager != "" {
+		c.Store() // its triggers may read or change the other tables
+	} else {
+		owner = sqltx.Engine
+		for other, rows := range c.tables {
+			if other != t && other.name == t.name {
+				c.store(sqltx.Engine, rows)
+			}
+		}
+	}
+	if row := r.byKey[encoded]; row != nil {
+		return row, nil
+	}
+	if r.byKey == nil {
+		r.byKey = map[string]*Row{}
+	}
+	wanted := []Row{{rows: r, key: encoded}}
+	if !r.preloaded && r.shape.eager == "" {
+		r.preloaded = true
+		wanted = c.withUpcoming(r, wanted)
+	}
+	if err := c.load(owner, r, wanted); err != nil {
+		return nil, err
+	}
+	return r.byKey[encoded], nil
+}
+
+func (c *Cache) withUpcoming(r *rows, wanted []Row) []Row {
+	r.byKey[wanted[0].key] = nil
+	for key := range c.upcoming(r.table) {
+		encoded, err := r.shape.key.encodeKey(key)
+		if _, listed := r.byKey[encoded]; err == nil && !listed {
+			r.byKey[encoded] = nil
+			wanted = append(wanted, Row{rows: r, key: encoded})
+		}
+	}
+	return wanted
+}
+
+func byKey(a, b *Row) int { return strings.Compare(a.key, b.key) }
+
+// load reads and locks rows, in one order for all transactions.
+func (c *Cache) load(owner int, r *rows, wanted []Row) error {
+	sorted := make([]*Row, len(wanted))
+	for i := range wanted {
+		sorted[i] = &wanted[i]
+		r.byKey[wanted[i].key] = &wanted[i]
+	}
+	slices.SortFunc(sorted, byKey)
+	oid, _ := r.shape.keyElement()
+	keys := wire.NewArray(oid)
+	for _, row := range sorted {
+		keys.Text(row.key)
+	}
+	c.session.Send(owner, sqltx.Statement{
+		SQL: r.shape.load, Params: [][]byte{keys.Encode()}, Formats: r.shape.formats,
+		Row: func(values [][]byte) {
+			row := sorted[wire.ToInt8(values[0])-1]
+			row.exists, row.address = true, bytes.Clone(values[1])
+			if r.shape.eager != "" {
+				row.address = []byte(row.key)
+			}
+			for _, value := range values[2:] {
+				r.scratch.Bytes(value)
+			}
+			row.values = bytes.Clone(r.scratch.Take())
+		},
+	})
+	return c.session.Flush()
+}
+
+// Read decodes the row into a struct, and reports whether the row exists.
+func (c *Cache) Read(row *Row, into reflect.Value) (bool, error) {
+	if !row.exists {
+		return false, nil
+	}
+	r, rest := row.rows, row.values
+	for i := range r.shape.columns {
+		var value []byte
+		value, rest = wire.Next(rest)
+		column := &r.shape.columns[i]
+		target := into.FieldByIndex(column.field).Addr().Interface()
+		if len(r.scanners) == i {
+			r.scanners = append(r.scanners, c.session.TypeMap().PlanScan(column.OID, column.format(), target))
+		}
+		if err := r.scanners[i].Scan(value, target); err != nil {
+			return false, fmt.Errorf("reading column %s of %s: %w", column.Name, r.table.name, err)
+		}
+	}
+	return true, nil
+}
+
+// Change is what a handler did to its row.
+type Change struct {
+	// Delete removes the row. If Set is valid too, a new one takes its place.
+	Delete bool
+	Set    reflect.Value
+}
+
+// Write makes a handler's change. After an error the row is as it was.
+func (c *Cache) Write(owner int, row *Row, change Change) error {
+	r := row.rows
+	if change.Set.IsValid() {
+		err := c.encode(row, change.Set)
+		values := r.scratch.Take()
+		if err != nil {
+			return err
+		}
+		row.values = append(row.values[:0], values...)
+	}
+	row.exists = change.Set.IsValid()
+	row.deleted = row.deleted || change.Delete
+	if !row.changed {
+		row.changed = true
+		r.changed = append(r.changed, row)
+	}
+	if r.shape.eager != "" {
+		c.store(owner, r)
+	}
+	return nil
+}
+
+func (c *Cache) encode(row *Row, from reflect.Value) error {
+	r := row.rows
+	room := make([]byte, 0, 64)
+	for i := range r.shape.columns {
+		column := &r.shape.columns[i]
+		if column.Name == r.shape.key.Name {
+			r.scratch.Text(row.key)
+			continue
+		}
+		value, err := c.session.TypeMap().Encode(column.OID, column.format(), from.FieldByIndex(column.field).Interface(), room)
+		if err != nil {
+			err = fault.Mark(fault.Permanent, err)
+		} else {
+			value, err = column.check(value)
+		}
+		if err != nil {
+			return fmt.Errorf("storing column %s of %s: %w", column.Name, r.table.name, err)
+		}
+		r.scratch.Bytes(value)
+	}
+	return nil
+}

@@ -1,0 +1,270 @@
+// Package sqltx runs one batch's transaction. The engine and the handlers share
+// its pipeline, and every statement remembers which event it belongs to.
+package sqltx
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/holdfast/holdfast/internal/wire"
+)
+
+// Engine is the owner of statements that belong to no event.
+const Engine = -1
+
+// Error is the failure of a pipelined statement.
+type Error struct {
+	// Owner is the event that queued the statement, or Engine.
+	Owner int
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Activity lets another goroutine see whether a session is stuck on the database.
+type Activity struct {
+	// Waiting is true during a call to the database.
+	Waiting atomic.Bool
+	// Progress grows whenever the database answers.
+	Progress atomic.Int64
+}
+
+// Session is a connection with a pipeline of statements that are yet to be sent.
+// After one of them fails, it sends nothing more.
+type Session struct {
+	ctx        context.Context
+	conn       *pgx.Conn
+	statements *Statements
+	activity   *Activity
+	pipeline   pipeline
+	err        error
+	args       pgx.ExtendedQueryBuilder
+	adopted    pgx.Tx
+	savepoints int
+
+	// BeforeHandlerSQL runs before each statement of a handler.
+	BeforeHandlerSQL func()
+}
+
+// pipeline only ever grows at its end, so assigning an earlier copy takes statements back.
+type pipeline struct {
+	batch  pgconn.Batch
+	queued []queued
+	bytes  int
+	pinned bool
+}
+
+type queued struct {
+	owner int
+	row   func([][]byte)
+}
+
+// NewSession wraps a connection for one transaction.
+func NewSession(ctx context.Context, conn *pgx.Conn, statements *Statements, activity *Activity) *Session {
+	return &Session{ctx: ctx, conn: conn, statements: statements, activity: activity}
+}
+
+// Err returns the error that ended the session.
+func (s *Session) Err() error { return s.err }
+
+// TypeMap returns the connection's codecs.
+func (s *Session) TypeMap() *pgtype.Map { return s.conn.TypeMap() }
+
+// Savepoints counts the nested transactions that handlers have begun.
+func (s *Session) Savepoints() int { return s.savepoints }
+
+// Statement is SQL with binary parameters.
+type Statement struct {
+	SQL    string
+	Params [][]byte
+	// Row gets each row, whose values are valid until it returns.
+	Row func([][]byte)
+	// Formats are the formats of the result's columns; nil is all binary.
+	Formats []int16
+}
+
+var binaryFormat = []int16{pgx.BinaryFormatCode}
+
+// The engine finds rows by key. A plan cached while a table was small would scan
+// it, and go on scanning when it has millions of rows, so other plans are ruled out.
+var (
+	pinPlans = setLocal("enable_seqscan", "'off'", "enable_hashjoin", "'off'", "enable_mergejoin", "'off'",
+		"enable_bitmapscan", "'off'", "jit", "'off'", "plan_cache_mode", "'force_generic_plan'")
+	freePlans = strings.NewReplacer("'off'", "null", "'force_generic_plan'", "null").Replace(pinPlans)
+)
+
+func setLocal(pairs ...string) string {
+	var calls []string
+	for i := 0; i < len(pairs); i += 2 {
+		calls = append(calls, "set_config('"+pairs[i]+"', "+pairs[i+1]+", true)")
+	}
+	return "select " + strings.Join(calls, ", ")
+}
+
+func (s *Session) pin(pinned bool) {
+	if s.pipeline.pinned == pinned {
+		return
+	}
+	s.pipeline.pinned = pinned
+	if pinned {
+		s.Control(pinPlans)
+	} else {
+		s.Control(freePlans)
+	}
+}
+
+// Control queues a statement whose plan doesn't matter, such as BEGIN.
+func (s *Session) Control(sql string, params ...[]byte) {
+	s.add(Engine, Statement{SQL: sql, Params: params}, binaryFormat)
+	if sql == "commit" {
+		s.pipeline.pinned = false
+	}
+}
+
+// Exec queues one of the engine's statements.
+func (s *Session) Exec(sql string, params ...[]byte) { s.Query(sql, nil, params...) }
+
+// Query queues one of the engine's statements, with a reader for its rows.
+func (s *Session) Query(sql string, row func([][]byte), params ...[]byte) {
+	s.Send(Engine, Statement{SQL: sql, Params: params, Row: row})
+}
+
+// Send queues a statement. One that an event owns may fire triggers, so it runs
+// under the connection's own planner settings.
+func (s *Session) Send(owner int, statement Statement) {
+	s.pin(owner == Engine)
+	s.add(owner, statement, binaryFormat)
+}
+
+func (s *Session) add(owner int, st Statement, paramFormats []int16) {
+	if s.err != nil {
+		return
+	}
+	if st.Formats == nil {
+		st.Formats = binaryFormat
+	}
+	description, err := s.describe(st.SQL)
+	switch {
+	case err != nil:
+		s.err = &Error{owner, err}
+		return
+	case description.Name == "":
+		s.pipeline.batch.ExecParams(st.SQL, st.Params, description.ParamOIDs, paramFormats, st.Formats)
+	default:
+		s.pipeline.batch.ExecPrepared(description.Name, st.Params, paramFormats, st.Formats)
+	}
+	s.pipeline.queued = append(s.pipeline.queued, queued{owner, st.Row})
+	for _, param := range st.Params {
+		s.pipeline.bytes += len(param)
+	}
+}
+
+// Crowded reports whether the pipeline has grown enough to be worth sending.
+func (s *Session) Crowded() bool { return len(s.pipeline.queued) >= 1000 || s.pipeline.bytes >= 1<<20 }
+
+// Flush sends the pipeline and reads its results.
+func (s *Session) Flush() error {
+	sent := s.pipeline
+	if s.err != nil || len(sent.queued) == 0 {
+		return s.err
+	}
+	s.pipeline = pipeline{pinned: sent.pinned}
+	defer s.wait()()
+	results := s.conn.PgConn().ExecBatch(s.ctx, &sent.batch)
+	done := 0
+	for results.NextResult() {
+		result := results.ResultReader()
+		for result.NextRow() {
+			s.activity.Progress.Add(1)
+			if row := sent.queued[done].row; row != nil {
+				row(result.Values())
+			}
+		}
+		tag, err := result.Close()
+		if err != nil {
+			break
+		}
+		if tag.String() == "ROLLBACK" {
+			s.err = &Error{Engine, pgx.ErrTxCommitRollback}
+		}
+		s.activity.Progress.Add(1)
+		done++
+	}
+	if err := results.Close(); err != nil {
+		owner := Engine
+		if done < len(sent.queued) {
+			owner = sent.queued[done].owner
+		}
+		s.err = &Error{owner, err}
+	}
+	return s.err
+}
+
+// Copy sends the pipeline, and then count rows to a binary COPY.
+func (s *Session) Copy(target string, count int, write func(to *wire.Copy, i int)) {
+	if count == 0 || s.Flush() != nil {
+		return
+	}
+	defer s.wait()()
+	rows := &copyReader{count: count, write: write, unread: []byte(wire.CopyHeader), activity: s.activity}
+	if _, err := s.conn.PgConn().CopyFrom(s.ctx, rows, "copy "+target+" from stdin (format binary)"); err != nil {
+		s.err = &Error{Engine, err}
+	}
+}
+
+// copyReader encodes rows as the connection takes them.
+type copyReader struct {
+	next, count int
+	write       func(*wire.Copy, int)
+	data        wire.Copy
+	unread      []byte
+	activity    *Activity
+}
+
+func (r *copyReader) Read(p []byte) (n int, err error) {
+	r.activity.Progress.Add(1)
+	n = copy(p, r.unread)
+	if r.unread = r.unread[n:]; len(r.unread) > 0 {
+		return n, nil
+	}
+	for ; r.next <= r.count && r.data.Len() < len(p)-n; r.next++ {
+		if r.next == r.count {
+			r.data.Row(-1)
+		} else {
+			r.write(&r.data, r.next)
+		}
+	}
+	r.unread = r.data.Take()
+	more := copy(p[n:], r.unread)
+	if r.unread = r.unread[more:]; n+more == 0 {
+		return 0, io.EOF
+	}
+	return n + more, nil
+}
+
+// wait marks a call to the database, until the returned function is called.
+func (s *Session) wait() func() {
+	s.activity.Waiting.Store(true)
+	return s.answered
+}
+
+func (s *Session) answered() {
+	s.activity.Waiting.Store(false)
+	s.activity.Progress.Add(1)
+}
+
+// Owner returns the event whose queued statement caused the error, or Engine.
+func Owner(err error) int {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed.Owner
+	}
+	return Engine
+}
