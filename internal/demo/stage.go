@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast/holdfast/internal/testenv/kafka"
+	"github.com/holdfast/holdfast/internal/testenv/postgres"
+	"github.com/holdfast/holdfast/internal/testenv/process"
+)
+
+// Each program's main consumer and group have the program's name.
+const (
+	approvalView   = "approval-view"
+	stockProjector = "stock-projector"
+
+	documentTopic = "document.events"
+	stockTopic    = "stock.events"
+	partitions    = 5
+)
+
+// stage is the servers, and the projector that is running on them.
+type stage struct {
+	binaries  *process.Binaries
+	server    *postgres.Server
+	broker    *kafka.Broker
+	db        postgres.Database
+	pool      *pgxpool.Pool
+	projector *process.Process
+	closers   []func()
+}
+
+func (s *stage) open(ctx context.Context) (err error) {
+	fmt.Println("Building the projectors.")
+	if s.binaries, err = process.Build(ctx, approvalView, stockProjector); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.binaries.Close)
+
+	fmt.Println("Starting a temporary PostgreSQL (fetched once, if none is installed) and an in-process Kafka broker.")
+	if s.server, err = postgres.New(ctx, postgres.Options{Fsync: true}); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.server.Close)
+	if s.db, err = s.server.NewDatabase(ctx); err != nil {
+		return err
+	}
+	if s.pool, err = s.db.Pool(ctx); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.pool.Close)
+
+	if s.broker, err = kafka.New(ctx, kafka.Options{Kind: kafka.Fake}); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.broker.Close)
+	for _, topic := range []string{documentTopic, stockTopic} {
+		if err := s.broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
+			return err
+		}
+	}
+
+	fmt.Println("Starting approval-view. Below, A2 is event number 2 of document A.")
+	return s.start(approvalView)
+}
+
+func (s *stage) start(program string) (err error) {
+	s.projector, err = s.binaries.Start(program, process.Env{
+		"DATABASE_URL":  s.db.URL,
+		"KAFKA_BROKERS": s.broker.Addr,
+		"HTTP_ADDR":     "127.0.0.1:0",
+		// So that nobody has to wait for a retry, or for a killed member to expire.
+		"HOLDFAST_RETRY_BACKOFF": "200ms",
+		"HOLDFAST_MAX_ATTEMPTS":  "100",
+		"KAFKA_SESSION_TIMEOUT":  "4s",
+	})
+	if err == nil {
+		s.closers = append(s.closers, s.projector.Kill)
+	}
+	return err
+}
+
+func (s *stage) close() {
+	for i := len(s.closers) - 1; i >= 0; i-- {
+		s.closers[i]()
+	}
+}
