@@ -53,7 +53,7 @@ create index stream_due on holdfast.stream (consumer, due_at) where due_at is no
 create table holdfast.pending (
     id          uuid primary key, -- its row in the inbox
     stream      uuid,
-    line        uuid,
+    line        uuid,             -- where it waits, or would; for a conflict, the first copy's inbox id
     turn        bigint,           -- its place in the line; null if it blocks nothing
     sequence    bigint,
     retry_at    timestamptz,

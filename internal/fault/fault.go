@@ -97,6 +97,12 @@ func Code(err error) string {
 	return ""
 }
 
+// InSchema reports whether PostgreSQL names a table of that schema in the error.
+func InSchema(err error, schema string) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.SchemaName == schema
+}
+
 // UniqueViolation is the SQLSTATE of an insert that lost to another.
 const UniqueViolation = "23505"
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast/holdfast/internal/fault"
@@ -70,6 +72,17 @@ func (c *Cache) Open(t *Table, fresh bool) {
 
 // Check returns what is wrong with an opened table.
 func (c *Cache) Check(t *Table) error { return c.tables[t].err }
+
+// Folded reports whether an error names a table whose rows were folded in memory.
+func (c *Cache) Folded(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	for t, r := range c.tables {
+		if ok && r.shape != nil && r.shape.eager == "" && strings.HasSuffix(t.name, pgx.Identifier{pgErr.TableName}.Sanitize()) {
+			return true
+		}
+	}
+	return false
+}
 
 // Row returns a key's row. The first call for a table loads all its upcoming rows.
 func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {

@@ -5,7 +5,7 @@
 package ident
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -17,7 +17,12 @@ import (
 type ID [16]byte
 
 // Compare orders ids as PostgreSQL orders uuids.
-func Compare(a, b ID) int { return bytes.Compare(a[:], b[:]) }
+func Compare(a, b ID) int {
+	if x, y := binary.BigEndian.Uint64(a[:]), binary.BigEndian.Uint64(b[:]); x != y {
+		return cmp.Compare(x, y)
+	}
+	return cmp.Compare(binary.BigEndian.Uint64(a[8:]), binary.BigEndian.Uint64(b[8:]))
+}
 
 // Random returns an id that stands for nothing.
 func Random() (id ID) {

@@ -13,7 +13,8 @@ type rows struct {
 }
 
 func (r rows) Next() bool {
-	defer r.run.session.wait()()
+	r.run.session.wait()
+	defer r.run.session.answered()
 	more := r.Rows.Next()
 	if !more {
 		_ = r.run.note(r.Err())
@@ -22,7 +23,8 @@ func (r rows) Next() bool {
 }
 
 func (r rows) Close() {
-	defer r.run.session.wait()()
+	r.run.session.wait()
+	defer r.run.session.answered()
 	r.Rows.Close()
 	_ = r.run.note(r.Err())
 }
@@ -62,7 +64,8 @@ func (b batchResults) Exec() (pgconn.CommandTag, error) {
 	if b.err != nil {
 		return pgconn.CommandTag{}, b.err
 	}
-	defer b.run.session.wait()()
+	b.run.session.wait()
+	defer b.run.session.answered()
 	tag, err := b.inner.Exec()
 	return tag, b.run.note(err)
 }
@@ -71,7 +74,8 @@ func (b batchResults) Query() (pgx.Rows, error) {
 	if b.err != nil {
 		return failedRows{b.err}, b.err
 	}
-	defer b.run.session.wait()()
+	b.run.session.wait()
+	defer b.run.session.answered()
 	inner, err := b.inner.Query()
 	return rows{inner, b.run}, b.run.note(err)
 }
@@ -85,7 +89,8 @@ func (b batchResults) Close() error {
 	if b.err != nil {
 		return b.err
 	}
-	defer b.run.session.wait()()
+	b.run.session.wait()
+	defer b.run.session.answered()
 	return b.run.note(b.inner.Close())
 }
 

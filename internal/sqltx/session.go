@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -33,6 +34,9 @@ func (e *Error) Unwrap() error { return e.Err }
 type Activity struct {
 	// Waiting is true during a call to the database.
 	Waiting atomic.Bool
+	// Flushing is true while that call sends the pipeline, which is no single
+	// handler's time; ForEvents while the pipeline has statements of events.
+	Flushing, ForEvents atomic.Bool
 	// Progress grows whenever the database answers.
 	Progress atomic.Int64
 }
@@ -43,6 +47,7 @@ type Session struct {
 	ctx        context.Context
 	conn       *pgx.Conn
 	statements *Statements
+	named      bool // the connection keeps prepared statements
 	activity   *Activity
 	pipeline   pipeline
 	err        error
@@ -69,11 +74,14 @@ type queued struct {
 
 // NewSession wraps a connection for one transaction.
 func NewSession(ctx context.Context, conn *pgx.Conn, statements *Statements, activity *Activity) *Session {
-	return &Session{ctx: ctx, conn: conn, statements: statements, activity: activity}
+	return &Session{ctx: ctx, conn: conn, statements: statements, named: keepsStatements(conn), activity: activity}
 }
 
 // Err returns the error that ended the session.
 func (s *Session) Err() error { return s.err }
+
+// Closed reports whether the connection is gone.
+func (s *Session) Closed() bool { return s.conn.IsClosed() }
 
 // TypeMap returns the connection's codecs.
 func (s *Session) TypeMap() *pgtype.Map { return s.conn.TypeMap() }
@@ -177,7 +185,11 @@ func (s *Session) Flush() error {
 		return s.err
 	}
 	s.pipeline = pipeline{pinned: sent.pinned}
-	defer s.wait()()
+	s.activity.ForEvents.Store(slices.ContainsFunc(sent.queued, func(q queued) bool { return q.owner != Engine }))
+	s.activity.Flushing.Store(true)
+	defer s.activity.Flushing.Store(false)
+	s.wait()
+	defer s.answered()
 	results := s.conn.PgConn().ExecBatch(s.ctx, &sent.batch)
 	done := 0
 	for results.NextResult() {
@@ -213,7 +225,8 @@ func (s *Session) Copy(target string, count int, write func(to *wire.Copy, i int
 	if count == 0 || s.Flush() != nil {
 		return
 	}
-	defer s.wait()()
+	s.wait()
+	defer s.answered()
 	rows := &copyReader{count: count, write: write, unread: []byte(wire.CopyHeader), activity: s.activity}
 	if _, err := s.conn.PgConn().CopyFrom(s.ctx, rows, "copy "+target+" from stdin (format binary)"); err != nil {
 		s.err = &Error{Engine, err}
@@ -250,11 +263,8 @@ func (r *copyReader) Read(p []byte) (n int, err error) {
 	return n + more, nil
 }
 
-// wait marks a call to the database, until the returned function is called.
-func (s *Session) wait() func() {
-	s.activity.Waiting.Store(true)
-	return s.answered
-}
+// wait and answered enclose each call to the database.
+func (s *Session) wait() { s.activity.Waiting.Store(true) }
 
 func (s *Session) answered() {
 	s.activity.Waiting.Store(false)

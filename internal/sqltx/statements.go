@@ -10,30 +10,30 @@ import (
 // maxStatements bounds what SQL that is built anew for each event can pile up.
 const maxStatements = 512
 
-// Statements remembers the statements of a pool's sessions.
+// Statements remembers the statements of a pool's sessions. The zero value is ready.
 type Statements struct {
-	// named is false where the server may forget a prepared statement: behind a pooler.
-	named bool
 	mu    sync.RWMutex
 	known map[string]*pgconn.StatementDescription
 }
 
-// NewStatements follows the query mode of the pool's connections.
-func NewStatements(config *pgx.ConnConfig) *Statements {
-	return &Statements{
-		named: config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement,
-		known: map[string]*pgconn.StatementDescription{},
-	}
-}
-
 // Forget drops descriptions that a change of schema may have outdated.
 func (c *Statements) Forget() {
-	if c.named {
-		return // those live and die with their connection
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.known)
+	c.known = nil
+}
+
+// keepsStatements reports whether the connection's query mode lets it keep prepared
+// statements, which behind a pooler it doesn't.
+func keepsStatements(conn *pgx.Conn) bool {
+	const key = "holdfast.keepsStatements" // conn.Config is a deep copy, too slow for each batch
+	data := conn.PgConn().CustomData()
+	keeps, known := data[key].(bool)
+	if !known {
+		keeps = conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
+		data[key] = keeps
+	}
+	return keeps
 }
 
 func (s *Session) describe(sql string) (*pgconn.StatementDescription, error) {
@@ -42,19 +42,22 @@ func (s *Session) describe(sql string) (*pgconn.StatementDescription, error) {
 	description, known := c.known[sql]
 	keep := known || len(c.known) < maxStatements
 	c.mu.RUnlock()
-	if known && !c.named {
+	if known && !s.named && description.Name == "" {
 		return description, nil
 	}
 	name := ""
-	if keep && c.named {
+	if keep && s.named {
 		name = sql
 	}
-	s.activity.Waiting.Store(true)
+	s.wait()
 	description, err := s.conn.Prepare(s.ctx, name, sql)
 	s.answered()
 	if err == nil && keep && !known {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if c.known == nil {
+			c.known = map[string]*pgconn.StatementDescription{}
+		}
 		c.known[sql] = description
 	}
 	return description, err

@@ -45,6 +45,15 @@ func (v *Values) TextIf(value string, valid bool) {
 // UUID appends a uuid.
 func (v *Values) UUID(value [16]byte) { v.buf = append(v.prefix(16), value[:]...) }
 
+// UUIDIf appends a uuid, or null unless valid.
+func (v *Values) UUIDIf(value [16]byte, valid bool) {
+	if !valid {
+		v.Null()
+		return
+	}
+	v.UUID(value)
+}
+
 // Int4 appends an integer.
 func (v *Values) Int4(value int32) { v.buf = binary.BigEndian.AppendUint32(v.prefix(4), uint32(value)) }
 
@@ -150,6 +159,9 @@ func Int4(value int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32
 
 // Int8 encodes a bigint parameter.
 func Int8(value int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(value)) }
+
+// Time encodes a timestamptz parameter.
+func Time(value time.Time) []byte { return Int8(value.UnixMicro() - epoch) }
 
 // Bool encodes a boolean parameter.
 func Bool(value bool) []byte {

@@ -1,0 +1,73 @@
+// Package approval has three independent consumers of document approvals. They are
+// examples of queued SQL, and of different orders on one topic.
+package approval
+
+import (
+	"context"
+	"embed"
+	"errors"
+
+	"github.com/holdfast/holdfast/handlers"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Approved is the payload of document.approved.
+type Approved struct {
+	Revision *int64 `json:"approved_revision"`
+	Ref      string `json:"approval_ref"`
+}
+
+// Validate implements the optional check of a payload.
+func (a Approved) Validate() error {
+	if a.Revision == nil {
+		return errors.New("approved_revision is missing")
+	}
+	if a.Ref == "" {
+		return errors.New("approval_ref is missing")
+	}
+	return nil
+}
+
+type approval = handlers.Event[Approved]
+
+// Consumers declares approval-view, approval-followup and approval-audit.
+func Consumers() []*handlers.Registry {
+	return []*handlers.Registry{
+		declare("approval-view", handlers.Contiguous, view),
+		declare("approval-followup", handlers.Contiguous, followUp),
+		declare("approval-audit", handlers.Independent, audit),
+	}
+}
+
+func declare(name string, order handlers.Order, handle func(context.Context, *handlers.Tx, approval) error) *handlers.Registry {
+	r := handlers.New(name, order, handlers.JSON{
+		Key: "payload.document_id", Sequence: "payload.document_sequence", Producer: "payload.producer_id",
+	})
+	r.DefaultTopics("document.events")
+	r.Migrations("approval", migrations)
+	handlers.On(r, "document.approved", 1, handle)
+	return r
+}
+
+func view(_ context.Context, tx *handlers.Tx, e approval) error {
+	tx.Queue(`
+		insert into document_approvals (document_id, approved_revision, approval_ref, approved_at) values ($1, $2, $3, $4)
+		on conflict (document_id) do update set approved_revision = $2, approval_ref = $3, approved_at = $4`,
+		e.Key, *e.Payload.Revision, e.Payload.Ref, e.OccurredAt)
+	tx.Queue(`insert into approval_history (event_id, document_id, document_sequence, approved_revision) values ($1, $2, $3, $4)`,
+		e.ID, e.Key, e.Sequence, *e.Payload.Revision)
+	return nil
+}
+
+func followUp(_ context.Context, tx *handlers.Tx, e approval) error {
+	tx.Queue(`insert into approval_followups (event_id, document_id) values ($1, $2)`, e.ID, e.Key)
+	return nil
+}
+
+func audit(_ context.Context, tx *handlers.Tx, e approval) error {
+	tx.Queue(`insert into approval_audit (event_id, document_id, occurred_at, received_at) values ($1, $2, $3, $4)`,
+		e.ID, e.Key, e.OccurredAt, e.ReceivedAt)
+	return nil
+}

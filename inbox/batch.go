@@ -1,0 +1,299 @@
+package inbox
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/fold"
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
+	"github.com/holdfast/holdfast/internal/sqltx"
+	"github.com/holdfast/holdfast/internal/wire"
+)
+
+// batch is one try at one transaction. It changes nothing outside itself, so a
+// rollback only has to drop it.
+type batch struct {
+	in      *Inbox
+	lane    ident.ID
+	tag     string
+	commits int64
+	items   []*Item
+	marks   []byte
+	limit   int
+	caution caution
+	// serial makes the consumer's other transactions wait, in all instances.
+	serial bool
+	// wary looks up every id. collided says that the last try lost an insert.
+	wary, collided bool
+
+	ctx     context.Context
+	session *sqltx.Session
+	folds   *fold.Cache
+	now     time.Time // the database's
+	// entries has one entry for each item, and then one for each stored event that was loaded.
+	entries []entry
+	streams map[ident.ID]*stream
+	touched []*stream
+	tokens  tokens
+	scope   spec.Scope
+	turn    int   // the item that is being decided
+	err     error // what ended the run of handlers
+
+	// What the lane's watcher sees.
+	activity sqltx.Activity
+	current  atomic.Pointer[run]
+	last     atomic.Pointer[run]
+	runs     atomic.Int32
+	overtime atomic.Bool
+}
+
+// entry is an event in a batch.
+type entry struct {
+	order.Event
+	id      ident.ID // in the inbox, and among the pending rows
+	item    *Item    // nil for a stored event whose bytes were not loaded
+	stream  *stream
+	handler *spec.Handler
+	call    spec.Call
+	run     run
+	binding run // the decoding of its payload, where that comes before its turn
+	claim   claim
+	// replaces says that the item's recalled row is locked, and gives way to this entry.
+	replaces bool
+	row      *pendingRow // set for a stored event
+}
+
+// wakeWeight is how many events a due stream counts for, in sizing a batch.
+const wakeWeight = 16
+
+func weigh(items []*Item) (weight int) {
+	for _, it := range items {
+		weight += it.weight()
+	}
+	return weight
+}
+
+func (it *Item) weight() int {
+	if it.wakes() {
+		return wakeWeight
+	}
+	return 1
+}
+
+// newBatch takes as many items as the caps allow.
+func (l *Lane) newBatch(items []*Item) *batch {
+	b := &batch{
+		in: l.in, lane: l.counter.id, tag: l.tag, commits: l.counter.commits.Load(),
+		limit: l.limit, wary: l.wary > 0, serial: l.in.contention.serial(),
+	}
+	l.in.suspects.mu.RLock()
+	defer l.in.suspects.mu.RUnlock()
+	b.marks = make([]byte, 0, markSize*min(len(items), b.limit))
+	weight, size := 0, 0
+	for i, it := range items {
+		c := l.in.suspects.caution(it)
+		weight, size = weight+it.weight(), size+it.Size()
+		if i > 0 && (weight > b.limit || size > maxBatchBytes || c.limit > 0 && weight > c.limit) {
+			break
+		}
+		if c.limit > 0 {
+			b.limit, b.caution = min(b.limit, c.limit), c
+		}
+		b.items = items[:i+1]
+		b.marks = binary.BigEndian.AppendUint32(b.marks, it.mark())
+	}
+	return b
+}
+
+// run locks, reads, decides, writes and commits.
+func (b *batch) run(ctx context.Context, conn *pgx.Conn) (Result, error) {
+	b.ctx, b.session = ctx, sqltx.NewSession(ctx, conn, b.in.statements, &b.activity)
+	b.folds = fold.NewCache(b.session, b.upcoming)
+	b.session.BeforeHandlerSQL = b.folds.Store
+	var err error
+	for _, step := range []func() error{b.lock, b.read, b.decide, b.write} {
+		if err = step(); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		b.logUnsettled()
+		return b.result(), nil
+	}
+	verdict := b.judge(err, conn.IsClosed())
+	b.rollBack(ctx, conn, err)
+	for _, table := range b.in.consumer.Tables {
+		if fault.Of(verdict) == fault.Trouble {
+			table.Forget()
+		}
+	}
+	return Result{}, verdict
+}
+
+const beginSQL = "begin isolation level read committed"
+
+// lock commits the batch's marks, begins its transaction and locks its streams, in
+// one round trip.
+func (b *batch) lock() error {
+	b.enter()
+	s, tag, consumer := b.session, wire.Text(b.tag), wire.Int4(b.in.id)
+	s.Control(beginSQL)
+	s.Control(`select set_config('application_name', $1, true), set_config('synchronous_commit', 'off', true)`, tag)
+	if b.caution.isolated() { // a kill during a wait for others must not count against the item
+		s.Control(`select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`, consumer)
+		s.Exec(`select from holdfast.stream where id = $1 for update`, b.items[0].stream[:])
+	}
+	s.Control(`update holdfast.lane set running = $2, isolated = $3, seen_at = now() where id = $1`,
+		b.lane[:], b.marks, wire.Bool(b.caution.isolated()))
+	s.Control("commit")
+
+	s.Control(beginSQL)
+	var intact, paused bool
+	s.Query(`
+		update holdfast.lane set commits = commits + 1, running = null where id = $1 and commits >= $2
+		returning commits, now(), (select paused from holdfast.consumer c where c.id = lane.consumer), set_config('application_name', $3, true)`,
+		func(row [][]byte) {
+			intact, b.commits, b.now, paused = true, wire.ToInt8(row[0]), wire.ToTime(row[1]), wire.ToBool(row[2])
+		}, b.lane[:], wire.Int8(b.commits), tag)
+	if b.serial {
+		s.Control(`select pg_advisory_xact_lock(hashtext('holdfast'), $1)`, consumer)
+	} else {
+		s.Control(`select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`, consumer)
+	}
+	b.lockStreams()
+	b.lockRecalled()
+	for _, table := range b.in.consumer.Tables {
+		b.folds.Open(table, weigh(b.items) > 1) // a lone event is stored as it is, whatever the table has become
+	}
+	switch err := s.Flush(); {
+	case err != nil:
+		return err
+	case !intact:
+		return errWentBack
+	case paused:
+		return ErrPaused
+	}
+	return nil
+}
+
+// enter gives each item its entry and its stream.
+func (b *batch) enter() {
+	rules := b.in.consumer.Rules
+	b.entries = make([]entry, len(b.items))
+	b.streams = make(map[ident.ID]*stream, min(len(b.items), 1024))
+	for i, it := range b.items {
+		e := &b.entries[i]
+		e.Ref, e.id, e.item = i, it.id, it
+		if it.problem != nil {
+			continue
+		}
+		e.stream = b.streamOf(it, i)
+		if it.wakes() {
+			continue
+		}
+		envelope := &it.envelope
+		e.Producer, e.Sequence = envelope.Producer, envelope.Sequence.Value
+		e.Turn = rules.Turn(e.Sequence, envelope.Previous.Value, envelope.Previous.Valid)
+		e.handler = b.in.consumer.Handlers[it.kind()]
+	}
+}
+
+// read finds out which events are new, and loads the stored events that may move.
+func (b *batch) read() error {
+	decodeStored := b.loadLines()
+	if err := b.claim(); err != nil {
+		return err
+	}
+	return decodeStored()
+}
+
+// decide passes the items through the core, in order, until the batch is full.
+func (b *batch) decide() error {
+	settings := b.in.settings
+	decider := order.Decider{
+		Rules: b.in.consumer.Rules, Now: b.now, Runner: (*runner)(b),
+		Retry: order.Retry{MaxAttempts: settings.MaxAttempts, Backoff: settings.RetryBackoff},
+	}
+	timer := time.AfterFunc(maxBatchTime, func() { b.overtime.Store(true) })
+	defer timer.Stop()
+	b.loadTokens()
+	for b.turn = 0; b.turn < len(b.items) && b.err == nil && (b.turn == 0 || !b.full()); b.turn++ {
+		e, it := &b.entries[b.turn], b.items[b.turn]
+		switch {
+		case e.Outcome == order.Duplicate, e.claim == conflicting:
+		case it.problem != nil:
+			e.Park(it.problem.reason, it.problem.detail)
+		case e.claim == forced:
+			decider.Force(&e.Event)
+		default:
+			if s := e.stream; !s.touched {
+				s.touched, b.touched = true, append(b.touched, s)
+				if s.window > 0 {
+					decider.Resume(&s.Stream)
+				}
+			}
+			if !it.wakes() {
+				decider.Offer(&e.stream.Stream, &e.Event)
+			}
+		}
+	}
+	return b.err
+}
+
+// full reports whether the transaction should run no more handlers.
+func (b *batch) full() bool {
+	const maxSavepoints = 48 // past 64, subtransactions slow the whole server
+	runs := int(b.runs.Load())
+	return runs >= b.limit || runs > 0 && b.overtime.Load() || b.session.Savepoints() >= maxSavepoints
+}
+
+// write stores what was decided, and commits.
+func (b *batch) write() error {
+	b.writeClaims()
+	b.writeTokens()
+	b.writePending()
+	b.folds.Store()
+	b.writeStreams()
+	b.session.Control("commit")
+	return b.session.Flush()
+}
+
+// judge says what a failed transaction means: a blame, a collision, or an error of
+// some kind.
+func (b *batch) judge(err error, disconnected bool) error {
+	if _, blamed := errors.AsType[*blame](err); blamed || errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
+		return err
+	}
+	owner := sqltx.Owner(err)
+	switch kind := fault.Of(err); {
+	case kind >= fault.Trouble:
+		return err
+	case disconnected:
+		return fault.Mark(fault.Interruption, err)
+	case b.collision(err, owner):
+		return errCollision
+	case owner != sqltx.Engine:
+		return b.entries[owner].run.blame(err)
+	}
+	return b.blameOnly(err)
+}
+
+// collision reports whether an error is an insert of ours that lost a race. Where
+// it could be the event's own doing, it gets the benefit of the doubt once.
+func (b *batch) collision(err error, owner int) bool {
+	if fault.Code(err) != fault.UniqueViolation {
+		return false
+	}
+	if owner != sqltx.Engine {
+		return !b.collided && b.entries[owner].handler.Table != nil
+	}
+	return !b.collided || fault.InSchema(err, "holdfast") || b.folds.Folded(err)
+}

@@ -1,0 +1,157 @@
+package inbox
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"time"
+
+	"github.com/holdfast/holdfast/event"
+	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
+)
+
+// Item is a piece of work for a lane: a decoded record, or a stream that is due.
+type Item struct {
+	record      event.Record
+	envelope    event.Envelope
+	fingerprint event.Fingerprint
+	receivedAt  time.Time
+	id, stream  ident.ID
+	route       uint32
+	problem     *problem  // why the record has no usable event
+	stored      *stored   // set unless the item is a fresh delivery
+	failures    []failure // seen in transactions that were rolled back
+}
+
+type problem struct {
+	reason order.Reason
+	detail string
+}
+
+// stored is what an item that comes from the database has besides.
+type stored struct {
+	// wake says that the item is a stream that is due, and has no record.
+	wake bool
+	// row is the pending row that an operator has recalled.
+	row ident.ID
+	// caution is inherited from the item whose release this one continues.
+	caution caution
+}
+
+func (it *Item) wakes() bool    { return it.stored != nil && it.stored.wake }
+func (it *Item) recalled() bool { return it.stored != nil && !it.stored.wake }
+
+func (it *Item) kind() spec.Kind {
+	return spec.Kind{Type: it.envelope.Type, Version: it.envelope.Version}
+}
+
+// Route is equal for items that must go through the same lane, in order.
+func (it *Item) Route() uint32 { return it.route }
+
+// Subject is equal for items from [Inbox.Due] that stand for the same work.
+func (it *Item) Subject() [16]byte {
+	if it.recalled() {
+		return it.stored.row
+	}
+	return it.stream
+}
+
+// Size estimates the memory that the item holds.
+func (it *Item) Size() int {
+	const overhead = 560
+	return overhead + recordSize(&it.record)
+}
+
+func recordSize(r *event.Record) int {
+	size := len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		size += 40 + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+func routeOf(id ident.ID) uint32 { return binary.BigEndian.Uint32(id[12:]) }
+
+var routeSeed = maphash.MakeSeed()
+
+// Decode makes an item of a record. A record without a usable event gives an item
+// too, which will be parked; a tombstone gives nil. The only error is a decoder's
+// passing trouble. The item keeps the record's bytes.
+func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt time.Time) (*Item, error) {
+	it, rules := &Item{record: record, receivedAt: receivedAt}, in.consumer.Rules
+	var err error
+	it.envelope, it.fingerprint, err = event.Read(ctx, in.consumer.Decoder, &it.record, in.settings.Records)
+	if err == nil {
+		err = in.checkPlace(&it.envelope)
+	}
+	switch {
+	case err == nil, rules.Contract == order.Independent && errors.Is(err, event.ErrPlace):
+	case errors.Is(err, event.ErrTombstone):
+		return nil, nil
+	case errors.Is(err, event.ErrUnavailable):
+		return nil, err
+	default:
+		it.problem = &problem{order.Malformed, fault.Detail(err)}
+		if errors.Is(err, event.ErrTooLarge) {
+			it.problem.reason = order.TooLarge
+		}
+		it.id, it.fingerprint = ident.Record(in.id, &it.record), event.Fingerprint{}
+		it.route = routeOf(it.id)
+		return it, nil
+	}
+
+	it.id = ident.Event(in.id, it.envelope.ID)
+	if rules.Contract == order.Independent {
+		it.stream = it.id // each event is alone in its stream
+	} else {
+		key, producer := rules.Stream(it.envelope.Key, it.envelope.Producer)
+		it.stream = ident.Stream(in.id, key, producer)
+	}
+	it.route = routeOf(it.stream)
+	if rules.Contract == order.Independent && it.envelope.Key != "" {
+		it.route = uint32(maphash.String(routeSeed, it.envelope.Key)) // so that lanes don't contend for a key's rows
+	}
+	return it, nil
+}
+
+// checkPlace checks that the event says what the consumer's order needs.
+func (in *Inbox) checkPlace(e *event.Envelope) error {
+	rules := in.consumer.Rules
+	switch sequence := e.Sequence.Value; {
+	case rules.Contract == order.Independent:
+	case rules.Scope == order.PerKey && e.Key == "":
+		return in.lacks("key")
+	case rules.Scope == order.PerProducer && e.Producer == "":
+		return in.lacks("producer")
+	case e.Producer == "" && rules.Producers != order.Shared && in.where("producer") != "":
+		return in.lacks("producer") // it would otherwise take the key from its real producer
+	case !rules.Numbered():
+	case !e.Sequence.Valid:
+		return in.lacks("sequence")
+	case sequence < rules.First || sequence == math.MaxInt64:
+		return fmt.Errorf("sequence %d is out of range: this consumer's numbers start at %d", sequence, rules.First)
+	case rules.Contract == order.Chained && e.Previous.Valid && e.Previous.Value >= sequence:
+		return fmt.Errorf("sequence %d names %d as its predecessor, which is not lower", sequence, e.Previous.Value)
+	}
+	return nil
+}
+
+func (in *Inbox) where(field string) string {
+	if decoder, ok := in.consumer.Decoder.(interface{ Where(string) string }); ok {
+		return decoder.Where(field)
+	}
+	return ""
+}
+
+func (in *Inbox) lacks(field string) error {
+	if where := in.where(field); where != "" {
+		return fmt.Errorf("the event has no %s at %s", field, where)
+	}
+	return fmt.Errorf("the event has no %s", field)
+}

@@ -1,0 +1,223 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/sqltx"
+)
+
+// The caps on a batch. The caller's backlog bounds it too.
+const (
+	firstBatch    = 2048
+	maxBatch      = 32768
+	maxBatchBytes = 24 << 20
+	maxBatchTime  = time.Second
+)
+
+// Lane runs one transaction at a time. It is not safe for concurrent use.
+type Lane struct {
+	in      *Inbox
+	counter counter
+	tag     string
+	// limit caps the next batch's items, and its handler runs.
+	limit int
+	// afterFailure is the limit once the failure that was just found is committed.
+	afterFailure int
+	// wary counts the batches that will still look up all their ids, because one
+	// that seemed new was not.
+	wary    int
+	stalled atomic.Pointer[string]
+}
+
+// NewLane adds a lane.
+func (in *Inbox) NewLane(ctx context.Context) (*Lane, error) {
+	l := &Lane{in: in, limit: firstBatch}
+	l.counter.id = ident.Random()
+	l.tag = transactionTag(l.counter.id, in.settings.HandlerTimeout)
+	if err := in.exchange(ctx, func(s *sqltx.Session) { in.addCounter(s, &l.counter) }); err != nil {
+		return nil, err
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.lanes = append(in.lanes, l)
+	return l, nil
+}
+
+// Stalled says what the lane's transaction has long been waiting for, or "". Any
+// goroutine may call it.
+func (l *Lane) Stalled() string {
+	if why := l.stalled.Load(); why != nil {
+		return *why
+	}
+	return ""
+}
+
+// Result describes a committed transaction.
+type Result struct {
+	// Done is how many items, from the first, are now settled or stored.
+	Done int
+	// Again continue the releases that the transaction had no room to finish.
+	Again []*Item
+	// NextDue is the time until the earliest retry that it scheduled, or 0.
+	NextDue time.Duration
+}
+
+// Process commits one transaction for some of the items, from the first, and at
+// least one. A failing event is no error: its failure is part of the commit. An
+// error means that the lane can't work at present; offer the same items again.
+func (l *Lane) Process(ctx context.Context, items []*Item) (Result, error) {
+	collisions := 0
+	for {
+		b := l.newBatch(items)
+		b.collided = collisions > 0
+		started := time.Now()
+		result, err := l.run(ctx, b)
+		if err == nil {
+			l.adapt(b, result, time.Since(started))
+			return result, nil
+		}
+		if ctx.Err() != nil {
+			return Result{}, ctx.Err()
+		}
+		if errors.Is(err, errCollision) {
+			l.wary = 16
+			if collisions++; collisions > 3 {
+				l.shrink(b, 2) // someone else is working on the same records
+			}
+			continue
+		}
+		if items, err = l.recover(ctx, b, items, err); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
+	l.counter.commits.Store(b.commits)
+	l.wary = max(l.wary-1, 0)
+	switch {
+	case l.afterFailure > 0:
+		l.limit, l.afterFailure = l.afterFailure, 0
+	case b.overtime.Load():
+		l.limit = max(int(b.runs.Load()), 1)
+	case took > 3*maxBatchTime:
+		l.shrink(b, 2)
+	case b.limit == l.limit && 2*max(weigh(b.items[:result.Done]), int(b.runs.Load())) > l.limit:
+		l.limit = min(2*l.limit, maxBatch)
+	}
+}
+
+func (l *Lane) shrink(b *batch, by int) {
+	l.limit = max(min(l.limit, max(len(b.items), int(b.runs.Load())))/by, 1)
+}
+
+// recover prepares the next try after a rollback, and returns its items. It
+// returns an error if trying again at once would be of no use.
+func (l *Lane) recover(ctx context.Context, b *batch, items []*Item, err error) ([]*Item, error) {
+	if errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
+		return nil, err
+	}
+	if blamed, ok := errors.AsType[*blame](err); ok {
+		// Commit up to the failure, which the rerun records without running it. That
+		// needs no savepoints, and costs little while batches end near failures.
+		trigger := items[blamed.item]
+		trigger.failures = append(trigger.failures, blamed.failure)
+		l.limit = max(weigh(items[:blamed.item+1]), int(b.runs.Load()))
+		l.afterFailure = max(l.limit/4, 16)
+		return items[:blamed.item+1], nil
+	}
+	switch fault.Of(err) {
+	case fault.Deadlock:
+		if !l.in.contention.serialise() && b.serial {
+			l.shrink(b, 2) // its rival is not one of this consumer's lanes
+		}
+		return items, nil
+	case fault.Interruption:
+		if b.runs.Load() > 0 && l.in.healthy(ctx) {
+			l.in.suspects.record(b.marks, b.caution.isolated())
+		}
+	case fault.Failure, fault.Permanent:
+		if b.runs.Load() > 1 { // some event is to blame, and a batch of one will tell which
+			l.shrink(b, 8)
+			return items, nil
+		}
+	case fault.Trouble:
+	}
+	l.limit = max(l.limit/2, min(l.limit, 64))
+	return nil, err
+}
+
+// blame is a failure that took the transaction with it.
+type blame struct {
+	item int // whose turn it was
+	failure
+}
+
+func (b *blame) Error() string { return b.result.Detail }
+
+// failure stands in for a run, while the event and its stream are as they were then.
+type failure struct {
+	circumstances
+	result order.Result
+}
+
+type circumstances struct {
+	id       ident.ID
+	attempts int
+	position int64
+}
+
+const anyPosition = math.MinInt64
+
+func (it *Item) failure(now circumstances) (order.Result, bool) {
+	at := slices.IndexFunc(it.failures, func(f failure) bool {
+		return f.id == now.id && f.attempts == now.attempts && (f.position == now.position || f.position == anyPosition)
+	})
+	if at < 0 {
+		return order.Result{}, false
+	}
+	return it.failures[at].result, true
+}
+
+// errCollision is an insert that lost to another transaction's. Deciding again
+// with that transaction's rows in view resolves it.
+var errCollision = errors.New("another transaction wrote the same row")
+
+// contention makes a consumer's transactions take turns after a deadlock, for
+// longer each time. Large batches that share rows would otherwise deadlock again.
+type contention struct {
+	mu    sync.Mutex
+	until time.Time
+	spell time.Duration
+}
+
+// serialise starts a spell of taking turns, and reports whether it is a new one.
+func (c *contention) serialise() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if now.Before(c.until) {
+		return false
+	}
+	if now.Sub(c.until) > c.spell {
+		c.spell = 0
+	}
+	c.spell = min(max(2*c.spell, time.Minute), time.Hour)
+	c.until = now.Add(c.spell)
+	return true
+}
+
+func (c *contention) serial() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Before(c.until)
+}

@@ -1,0 +1,188 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime/debug"
+
+	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/fold"
+	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
+)
+
+// run is one run of an event's handler. It doesn't change once the watcher can see it.
+type run struct {
+	item int // whose turn it was
+	circumstances
+}
+
+func (r *run) blame(err error) error { return &blame{r.item, failure{r.circumstances, failed(err)}} }
+
+func failed(err error) order.Result {
+	result := order.Result{Outcome: order.Retrying, Reason: order.Failed, Detail: fault.Detail(err), Attempts: 1}
+	if fault.Of(err) == fault.Permanent {
+		result.Outcome = order.Parked
+	}
+	return result
+}
+
+// blameOnly blames an error that names no event on the batch's event, if it ran only one.
+func (b *batch) blameOnly(err error) error {
+	if b.runs.Load() == 1 {
+		return b.last.Load().blame(err)
+	}
+	return err
+}
+
+func (b *batch) blameCurrent(err error) error {
+	if current := b.current.Load(); current != nil {
+		return current.blame(err)
+	}
+	return err
+}
+
+// runner is the batch as the core sees it.
+type runner batch
+
+func (r *runner) Knows(e *order.Event) bool { return r.in.consumer.Knows(r.entries[e.Ref].kind()) }
+
+func (e *entry) kind() spec.Kind {
+	if e.row != nil {
+		return e.row.kind
+	}
+	return e.item.kind()
+}
+
+func (r *runner) Run(event *order.Event) order.Result {
+	b := (*batch)(r)
+	e := &b.entries[event.Ref]
+	switch {
+	case b.err != nil, e.item == nil, b.full():
+		return order.Result{}
+	case e.item.problem != nil: // the decoder or its limits have changed since it was stored
+		return order.Result{Outcome: order.Parked, Reason: order.Invalid, Detail: e.item.problem.detail}
+	case e.handler == nil:
+		return b.in.consumer.Unhandled(e.kind())
+	}
+	e.run = run{b.turn, circumstances{e.id, e.Attempts, e.stream.Position}}
+	for _, turn := range [...]int{b.turn, e.binding.item} {
+		if result, known := b.items[turn].failure(e.run.circumstances); known {
+			return result
+		}
+	}
+	if deaths := b.caution.deaths; deaths > 0 {
+		b.caution.deaths = 0
+		result := failed(fmt.Errorf("the process or its database connection ended %d times while running this event, at last with nothing beside it", deaths))
+		result.Attempts = deaths
+		return result
+	}
+
+	b.runs.Add(1)
+	b.last.Store(&e.run)
+	b.current.Store(&e.run)
+	result := b.handle(e)
+	b.current.Store(nil)
+	if b.err == nil && b.session.Crowded() {
+		b.err = b.session.Flush()
+	}
+	return result
+}
+
+// handle runs an event's handler. It sets b.err if the transaction can't go on.
+func (b *batch) handle(e *entry) order.Result {
+	if err := b.bind(e); err != nil {
+		if fault.Of(err) >= fault.Trouble {
+			b.err = err
+		}
+		return order.Result{Outcome: order.Parked, Reason: order.Invalid, Detail: fault.Detail(err)}
+	}
+	token, repeat := b.token(e)
+	b.scope = spec.Scope{
+		Owner: e.Ref, Record: &e.item.record, Envelope: &e.item.envelope, ReceivedAt: e.item.receivedAt,
+		Attempt: e.Attempts + 1, Repeat: repeat, Folds: b.folds,
+	}
+	if e.handler.Table == nil {
+		b.scope.SQL = b.session.Start(e.Ref)
+		b.scope.SQL.Consumer, b.scope.SQL.EventID = b.in.consumer.Name, e.item.envelope.ID
+	}
+	clean, err := true, b.protect(func() error { return e.call.Run(b.ctx, &b.scope) })
+	if b.scope.SQL != nil {
+		clean, err = b.scope.SQL.Finish(err)
+	}
+	switch {
+	case b.session.Err() != nil: // an earlier event's statement, perhaps
+		b.err = b.session.Err()
+	case b.ctx.Err() != nil:
+		b.err = b.ctx.Err()
+	case err == nil:
+		b.remember(token)
+		return order.Result{Outcome: order.Applied}
+	case fault.Of(err) >= fault.Trouble, b.session.Closed() && !gaveUp(err):
+		b.err = err
+	case !clean:
+		b.err = e.run.blame(err)
+	default:
+		return failed(err)
+	}
+	return order.Result{}
+}
+
+// gaveUp reports whether a handler's own context ended its statement, and with it the connection.
+func gaveUp(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+// bind decodes an event's payload, unless that is done.
+func (b *batch) bind(e *entry) error {
+	if e.call != nil {
+		return nil
+	}
+	return b.protect(func() (err error) {
+		e.call, err = e.handler.Bind(&e.item.envelope)
+		return err
+	})
+}
+
+// protect turns a panic in users' code into an error.
+func (b *batch) protect(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+			if b.in.panics.Add(1) <= 10 {
+				b.in.log.Error("a handler panicked", "stack", string(debug.Stack()))
+			}
+		}
+	}()
+	return call()
+}
+
+// mayRun reports whether an event could get its turn in this transaction.
+func (b *batch) mayRun(e *entry) bool {
+	if e.handler == nil || e.item == nil || e.item.problem != nil || e.Outcome == order.Duplicate || e.claim == conflicting {
+		return false
+	}
+	line := e.stream.Line(b.in.consumer.Rules.Line(e.Producer))
+	return e.claim == forced || line == nil || !line.Unloaded()
+}
+
+// upcoming lists the keys that the batch may fold into a table.
+func (b *batch) upcoming(table *fold.Table) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range b.entries {
+			e := &b.entries[i]
+			if e.handler == nil || e.handler.Table != table || !b.mayRun(e) || e.item.envelope.Key == e.stream.listed {
+				continue
+			}
+			e.stream.listed = e.item.envelope.Key
+			if !yield(e.stream.listed) {
+				return
+			}
+		}
+		for _, s := range b.streams {
+			s.listed = ""
+		}
+	}
+}

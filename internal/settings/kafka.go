@@ -1,0 +1,25 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Kafka says how to reach the brokers.
+type Kafka struct {
+	Brokers List `env:"KAFKA_BROKERS,notEmpty"`
+}
+
+// Options returns the options of a client for those brokers.
+func (k Kafka) Options() ([]kgo.Opt, error) {
+	if len(k.Brokers) == 0 {
+		return nil, errors.New("KAFKA_BROKERS names no broker")
+	}
+	options := []kgo.Opt{kgo.SeedBrokers(k.Brokers...)}
+	if err := kgo.ValidateOpts(options...); err != nil {
+		return nil, fmt.Errorf("KAFKA_BROKERS must be a list of host:port: %w", err)
+	}
+	return options, nil
+}
