@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/holdfast/holdfast/internal/testenv/process"
 	"github.com/holdfast/holdfast/internal/testenv/sample"
 )
 
@@ -85,4 +86,22 @@ func TestANewIDCannotTakeAUsedNumber(t *testing.T) {
 	w.deliver(append(rivals, sample.Increased("A", 3, 100), sample.Increased("A", 5, 1000))...)
 	w.expectStock("A | 1111")
 	w.expectUnsettled("passed | parked | sequence_taken", "claimed | parked | sequence_taken")
+}
+
+func TestANumberPastTheRetentionIsStale(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, stockProjector)
+	w.start(process.Env{"HOLDFAST_INBOX_RETENTION": "1s"})
+	events := []sample.Event{sample.Created("A", 1), sample.Increased("A", 2, 5), sample.Increased("A", 4, 100)}
+	w.deliver(events...)
+	// Nothing public tells when records have expired, so this one wait looks inside.
+	w.expect(`select from holdfast.inbox where sequence <= 2`)
+
+	w.deliver(events...)
+	w.expectStock("A | 5")
+	w.expectUnsettled("A4 | held | predecessor")
+
+	w.deliver(sample.Increased("A", 3, 1))
+	w.expectStock("A | 106")
+	w.expectUnsettled()
 }
