@@ -29,6 +29,10 @@ test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17 and Mave
 test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pgbouncer)
 	HOLDFAST_TEST_PGBOUNCER=1 $(GO_TEST) ./...
 
+.PHONY: bench
+bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
+	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
+
 .PHONY: vet
 vet: ## Compile and vet every Go module, tests included
 	@set -ex; for module in $(MODULES); do go -C $$module build -o /dev/null ./...; go -C $$module vet ./...; done
