@@ -116,6 +116,7 @@ func (c *Consumer) Ready() error {
 // for what needs a person: a wrong login, another declared order, foreign offsets.
 func (c *Consumer) Run(ctx context.Context) error {
 	defer c.health.restart()
+	defer c.reportReadiness()()
 	var backoff pace.Backoff
 	for connected := false; ; {
 		s, err := c.open(ctx)

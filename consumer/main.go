@@ -18,7 +18,9 @@ import (
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/serve"
 	"github.com/holdfast/holdfast/internal/settings"
+	"github.com/holdfast/holdfast/internal/telemetry"
 )
 
 // environment is what Main reads. docs/settings.md describes it.
@@ -68,7 +70,7 @@ func (e environment) config(consumers int) (Config, error) {
 }
 
 // Main runs consumers as a program. It reads its settings from the environment,
-// serves /healthz and /readyz, logs through slog, and returns nil within ten
+// serves /healthz, /readyz and /metrics, logs through slog, and returns nil within ten
 // seconds of SIGTERM or SIGINT.
 func Main(registries ...*handlers.Registry) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -89,6 +91,13 @@ func Main(registries ...*handlers.Registry) error {
 	}
 	defer func() { go config.Pool.Close() }() // it would wait for connections that have gone silent
 
+	sdk, err := telemetry.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer sdk.Close()
+	config.MeterProvider, config.TracerProvider, config.SampleEvent = sdk.MeterProvider, sdk.EventTracers, sdk.SampleEvent
+
 	var consumers []*Consumer
 	for _, r := range registries {
 		config.Group = env.GroupPrefix + r.Name()
@@ -98,7 +107,7 @@ func Main(registries ...*handlers.Registry) error {
 		}
 		consumers = append(consumers, c)
 	}
-	server, err := serveHealth(env.HTTPAddr, consumers)
+	server, err := serve.Start(env.HTTPAddr, serve.Probes(func() error { return allReady(consumers) }, sdk.Metrics))
 	if err != nil {
 		return err
 	}
@@ -113,4 +122,12 @@ func Main(registries ...*handlers.Registry) error {
 	}
 	slog.Info("stopped")
 	return nil
+}
+
+func allReady(consumers []*Consumer) error {
+	var problems []error
+	for _, c := range consumers {
+		problems = append(problems, c.Ready())
+	}
+	return errors.Join(problems...)
 }

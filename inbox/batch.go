@@ -44,6 +44,7 @@ type batch struct {
 	touched []*stream
 	tokens  tokens
 	scope   spec.Scope
+	tracing tracing
 	turn    int   // the item that is being decided
 	err     error // what ended the run of handlers
 
@@ -68,6 +69,7 @@ type entry struct {
 	claim   claim
 	// replaces says that the item's recalled row is locked, and gives way to this entry.
 	replaces bool
+	traced   bool        // its run was offered to the sampler
 	row      *pendingRow // set for a stored event
 }
 
@@ -118,12 +120,14 @@ func (b *batch) run(ctx context.Context, conn *pgx.Conn) (Result, error) {
 	b.ctx, b.session = ctx, sqltx.NewSession(ctx, conn, b.in.statements, &b.activity)
 	b.folds = fold.NewCache(b.session, b.upcoming)
 	b.session.BeforeHandlerSQL = b.folds.Store
+	started := time.Now()
 	var err error
 	for _, step := range []func() error{b.lock, b.read, b.decide, b.write} {
 		if err = step(); err != nil {
 			break
 		}
 	}
+	b.observe(started, err)
 	if err == nil {
 		b.logUnsettled()
 		return b.result(), nil

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
@@ -57,6 +59,13 @@ type Settings struct {
 	Records event.Settings
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+	// MeterProvider and TracerProvider default to OpenTelemetry's global ones.
+	MeterProvider  metric.MeterProvider
+	TracerProvider trace.TracerProvider
+	// SampleEvent says whether an event's span is offered to the TracerProvider at
+	// all, which saves the cost of one that it would drop. parent is the producer's
+	// span, and invalid if there is none. Default: yes, unless parent is not sampled.
+	SampleEvent func(parent trace.SpanContext) bool
 }
 
 var (
@@ -78,6 +87,7 @@ type Inbox struct {
 	consumer   *spec.Consumer
 	settings   Settings
 	log        *slog.Logger
+	telemetry  *telemetry
 	id         int32
 	statements *sqltx.Statements
 	suspects   suspects
@@ -107,6 +117,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, r *handlers.Registry, setting
 		pool: pool, consumer: consumer, settings: settings,
 		log:        cmp.Or(settings.Logger, slog.Default()).With("consumer", consumer.Name),
 		statements: new(sqltx.Statements),
+		telemetry:  newTelemetry(ctx, consumer.Name, settings),
 	}
 	in.session.id = ident.Random()
 	for _, step := range []func(context.Context) error{in.migrate, in.checkTables, in.register, in.startSession, in.loadSuspects} {

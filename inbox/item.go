@@ -93,6 +93,7 @@ func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt tim
 	switch {
 	case err == nil, rules.Contract == order.Independent && errors.Is(err, event.ErrPlace):
 	case errors.Is(err, event.ErrTombstone):
+		in.telemetry.countTombstone(ctx)
 		return nil, nil
 	case errors.Is(err, event.ErrUnavailable):
 		return nil, err

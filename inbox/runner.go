@@ -108,7 +108,7 @@ func (b *batch) handle(e *entry) order.Result {
 		b.scope.SQL = b.session.Start(e.Ref)
 		b.scope.SQL.Consumer, b.scope.SQL.EventID = b.in.consumer.Name, e.item.envelope.ID
 	}
-	clean, err := true, b.protect(func() error { return e.call.Run(b.ctx, &b.scope) })
+	clean, err := true, b.runHandler(e)
 	if b.scope.SQL != nil {
 		clean, err = b.scope.SQL.Finish(err)
 	}
