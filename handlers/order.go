@@ -64,3 +64,6 @@ func (o Order) SeparateSequences() Order {
 
 // String describes the order.
 func (o Order) String() string { return o.rules.String() }
+
+// Rules is the order as Holdfast's own packages store it.
+func (o Order) Rules() order.Rules { return o.rules }

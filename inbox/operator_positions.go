@@ -1,0 +1,237 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/handlers"
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
+)
+
+// gap is a stream with its first waiting event.
+type gap struct {
+	Stream, Front  ident.ID
+	Position, Turn int64
+}
+
+// frontsSQL finds the first waiting event of the streams s, among all their producers.
+const frontsSQL = `
+	select distinct on (s.id) s.id as stream, f.id as front, s.position, f.turn
+	from holdfast.stream s join holdfast.pending f on f.stream = s.id and f.turn is not null
+	where %s order by s.id, f.turn, f.id`
+
+func (o *Operator) acceptGaps(ctx context.Context, r Request, where string, args []any) (Report, error) {
+	all, err := selectAll[gap](ctx, o.pool, fmt.Sprintf(frontsSQL, `
+		s.consumer in (select id from holdfast.consumer where contract in ('contiguous', 'chained'))
+		and s.id in (select stream from holdfast.pending p where p.state = 'held' and `+where+`)`), args...)
+	if err != nil {
+		return Report{}, err
+	}
+	matched := len(all)
+	gaps := slices.DeleteFunc(all, func(g gap) bool { return g.Turn-1 <= g.Position })
+	return o.run(ctx, r.job(len(gaps), func(tx pgx.Tx, action int64, from, to int) (int, error) {
+		return closeGaps(ctx, tx, action, gaps[from:to])
+	}), Report{Matched: matched, Needless: matched - len(gaps)})
+}
+
+// closeGaps closes the gaps that are still as they were picked.
+func closeGaps(ctx context.Context, tx pgx.Tx, action int64, gaps []gap) (int, error) {
+	streams, wanted := make([][16]byte, len(gaps)), make(map[gap]bool, len(gaps))
+	for i, g := range gaps {
+		streams[i], wanted[g] = g.Stream, true
+	}
+	if _, err := tx.Exec(ctx, `select from holdfast.stream where id = any ($1) order by id for update`, streams); err != nil {
+		return 0, err
+	}
+	rows, _ := tx.Query(ctx, fmt.Sprintf(frontsSQL, `s.id = any ($1)`), streams)
+	current, err := pgx.CollectRows(rows, pgx.RowToStructByPos[gap])
+	if err != nil {
+		return 0, err
+	}
+	var fronts [][16]byte
+	for _, g := range current {
+		if wanted[g] {
+			fronts = append(fronts, g.Front)
+		}
+	}
+	b := new(pgx.Batch)
+	b.Queue(recordEventsSQL, fronts, action)
+	b.Queue(`
+		insert into holdfast.skipped
+		select s.id, s.position + 1, p.turn - 1 from holdfast.pending p join holdfast.stream s on s.id = p.stream
+		where p.id = any ($1) on conflict do nothing`, fronts)
+	b.Queue(`
+		update holdfast.stream s set position = p.turn - 1, due_at = now()
+		from holdfast.pending p where p.id = any ($1) and s.id = p.stream`, fronts)
+	return len(fronts), tx.SendBatch(ctx, b).Close()
+}
+
+// Seed gives keys the positions that a table's earlier writer had reached.
+type Seed struct {
+	Consumer string
+	// Query runs read-only, and returns a key, its last applied sequence and
+	// optionally its producer. Of several rows for a key, the highest counts.
+	Query string
+	// Order registers a consumer that has never started. Its first start must declare the same.
+	Order *handlers.Order
+	Intent
+}
+
+type seedRow struct {
+	key, producer string // as in holdfast.stream
+	owner         *string
+	position      int64
+}
+
+// Seed moves positions forward, never back. Numbers up to a seed are stale from then
+// on, and events that waited for them are released. A bad row fails the call before
+// anything has changed. Its report counts keys.
+func (o *Operator) Seed(ctx context.Context, s Seed) (Report, error) {
+	if err := s.check(); err != nil {
+		return Report{}, err
+	}
+	c, err := o.consumerToSeed(ctx, s)
+	if err != nil {
+		return Report{}, err
+	}
+	seeds, err := o.readSeeds(ctx, c.rules, s.Query)
+	if err != nil {
+		return Report{}, err
+	}
+	if c.id == 0 && !s.DryRun {
+		_, err := o.pool.Exec(ctx, `
+			insert into holdfast.consumer (name, contract, scope, producers, first) values ($1, $2, $3, $4, $5) on conflict do nothing`,
+			s.Consumer, c.rules.Contract, c.rules.Scope, c.rules.Producers, c.rules.First)
+		if err != nil {
+			return Report{}, err
+		}
+		if c, err = o.consumerToSeed(ctx, s); err != nil {
+			return Report{}, err
+		}
+	}
+	byID := make(map[ident.ID]seedRow, len(seeds))
+	for _, row := range seeds {
+		id := ident.Stream(c.id, row.key, row.producer)
+		if earlier, found := byID[id]; !found || earlier.position < row.position {
+			byID[id] = row
+		}
+	}
+	matched := len(byID)
+	if err := o.dropReached(ctx, c, byID); err != nil {
+		return Report{}, err
+	}
+	ids := slices.SortedFunc(maps.Keys(byID), ident.Compare)
+	return o.run(ctx, job{
+		Intent: s.Intent, command: "seed", consumer: s.Consumer, target: "--query " + shellQuote(s.Query), total: len(ids),
+		step: func(tx pgx.Tx, _ int64, from, to int) (int, error) {
+			return writeSeeds(ctx, tx, c.id, ids[from:to], byID)
+		},
+	}, Report{Matched: matched, Needless: matched - len(ids)})
+}
+
+// consumerToSeed returns the consumer, with the id 0 if it has yet to be registered.
+func (o *Operator) consumerToSeed(ctx context.Context, s Seed) (registered, error) {
+	c, err := o.consumer(ctx, s.Consumer)
+	switch {
+	case errors.Is(err, ErrNotFound) && s.Order == nil:
+		return c, fmt.Errorf("%w; to seed a consumer before its first start, give its order", err)
+	case errors.Is(err, ErrNotFound):
+		c.rules = s.Order.Rules()
+	case err != nil:
+		return c, err
+	case s.Order != nil && s.Order.Rules() != c.rules:
+		return c, fmt.Errorf("%w: consumer %q keeps the order %s, not %s", ErrBadRequest, s.Consumer, c.rules, s.Order)
+	}
+	if !c.rules.Numbered() {
+		return c, fmt.Errorf("%w: the order %s has no numbers to seed", ErrBadRequest, c.rules.Contract)
+	}
+	return c, nil
+}
+
+func (o *Operator) readSeeds(ctx context.Context, rules order.Rules, query string) (seeds []seedRow, err error) {
+	err = pgx.BeginTxFunc(ctx, o.pool, pgx.TxOptions{AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, query, pgx.QueryExecModeExec) // every column comes as text
+		defer rows.Close()
+		for rows.Next() {
+			row, err := parseSeed(rules, rows.RawValues())
+			if err != nil {
+				return fmt.Errorf("%w: row %d of the query: %w", ErrBadRequest, len(seeds)+1, err)
+			}
+			seeds = append(seeds, row)
+		}
+		if err := rows.Err(); err != nil {
+			return fmt.Errorf("the query failed: %w", err)
+		}
+		return nil
+	})
+	return seeds, err
+}
+
+func parseSeed(rules order.Rules, columns [][]byte) (row seedRow, err error) {
+	if len(columns) != 2 && len(columns) != 3 {
+		return row, fmt.Errorf("it has %d columns, but needs a key, a sequence and optionally a producer", len(columns))
+	}
+	var producer string
+	if len(columns) == 3 {
+		producer = string(columns[2])
+	}
+	row.key, row.producer = rules.Stream(string(columns[0]), producer)
+	if owner := rules.Line(producer); owner != "" {
+		row.owner = &owner
+	}
+	row.position, err = strconv.ParseInt(string(columns[1]), 10, 64)
+	switch {
+	case err != nil || row.position < rules.First-1 || row.position == math.MaxInt64:
+		return row, fmt.Errorf("the sequence %q is not a whole number from %d up", columns[1], rules.First-1)
+	case rules.Scope == order.PerKey && row.key == "":
+		return row, errors.New("it has no key")
+	case producer == "" && (rules.Scope == order.PerProducer || rules.Producers == order.Separate):
+		return row, errors.New("each producer has its own sequence, so the third column must name one")
+	}
+	return row, nil
+}
+
+// dropReached removes the seeds that would move nothing.
+func (o *Operator) dropReached(ctx context.Context, c registered, seeds map[ident.ID]seedRow) error {
+	maps.DeleteFunc(seeds, func(_ ident.ID, row seedRow) bool { return row.position < c.rules.First })
+	var id [16]byte
+	var position int64
+	rows, _ := o.pool.Query(ctx, `select id, position from holdfast.stream where consumer = $1`, c.id)
+	_, err := pgx.ForEachRow(rows, []any{&id, &position}, func() error {
+		if seeds[id].position <= position {
+			delete(seeds, id)
+		}
+		return nil
+	})
+	return err
+}
+
+func writeSeeds(ctx context.Context, tx pgx.Tx, consumer int32, sorted []ident.ID, seeds map[ident.ID]seedRow) (int, error) {
+	var ids [][16]byte
+	var keys, producers []string
+	var owners []*string
+	var positions []int64
+	for _, id := range sorted {
+		row := seeds[id]
+		ids, keys, producers = append(ids, id), append(keys, row.key), append(producers, row.producer)
+		owners, positions = append(owners, row.owner), append(positions, row.position)
+	}
+	// Where events wait, the engine picks the owner: it also has to park the others' events.
+	tag, err := tx.Exec(ctx, `
+		insert into holdfast.stream as s (id, key, producer, owner, position, floor, consumer)
+		select u.*, u.position, $6 from unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::int8[]) u(id, key, producer, owner, position)
+		order by u.id
+		on conflict (id) do update
+		set position = excluded.position, floor = excluded.floor, due_at = case when s.top is not null then now() end,
+		    owner = coalesce(s.owner, case when s.top is null then excluded.owner end)
+		where s.position < excluded.position`, ids, keys, producers, owners, positions, consumer)
+	return int(tag.RowsAffected()), err
+}
