@@ -19,8 +19,6 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
-
 // msg is an event in the flat form that the tests' consumers read.
 type msg struct {
 	ID, Type, Key, Producer string
