@@ -58,6 +58,15 @@ func Line(stream ID, producer string) ID { return derive('l', 0, string(stream[:
 // Token is the id of an idempotency key within an event key.
 func Token(consumer int32, key, token string) ID { return derive('t', consumer, key, token) }
 
+// OutboxLine is the id of a key's messages to a topic.
+func OutboxLine(topic, key string) ID { return derive('k', 0, topic, key) }
+
+// Output is the id of a message that a handler writes. It takes the consumer's name,
+// which a rebuilt database keeps.
+func Output(consumer, eventID string, index int) ID {
+	return derive('o', int32(index), consumer, eventID)
+}
+
 func derive(kind byte, consumer int32, parts ...string) ID {
 	var room [160]byte
 	text := binary.BigEndian.AppendUint32(append(room[:0], kind), uint32(consumer))

@@ -1,0 +1,139 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/holdfast/holdfast/internal/outboxdb"
+)
+
+const kafkaTimeout = 10 * time.Second
+
+var (
+	errNoTopic = errors.New("the topic does not exist, and its messages wait until it is created")
+	errTimeout = fmt.Errorf("no acknowledgement from Kafka within %s", kafkaTimeout)
+)
+
+// producerOptions puts the user's options between our defaults and what order rests on.
+func producerOptions(user []kgo.Opt) []kgo.Opt {
+	return slices.Concat([]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, user, []kgo.Opt{
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // as Java's client does
+		kgo.ProducerLinger(0),
+		// The client must never fail or block on one record and go on with the next.
+		kgo.ProducerBatchMaxBytes(2 * outboxdb.MaxSize),
+		kgo.BrokerMaxWriteBytes(3 * outboxdb.MaxSize),
+		kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.MaxBufferedBytes(0),
+		kgo.RecordDeliveryTimeout(0),
+	})
+}
+
+func checkOptions(options []kgo.Opt) error {
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if client.OptValue(kgo.DisableIdempotentWrite) == true || client.OptValue(kgo.ManualFlushing) == true {
+		return errors.New("the relay can't keep order with DisableIdempotentWrite or ManualFlushing")
+	}
+	return nil
+}
+
+// producer writes to one topic. In each partition, what Kafka takes of a call to
+// produce is a prefix: the client is idempotent, and when a batch fails it fails
+// everything that it has buffered behind it.
+type producer struct {
+	client *kgo.Client
+	close  func()
+	topic  string
+	// buffering holds back Kafka's answers until a call's records are all buffered.
+	// A record that was buffered after an earlier one had failed would overtake it.
+	buffering sync.Mutex
+}
+
+// OnBrokerRead implements kgo.HookBrokerRead, which runs before an answer is acted on.
+func (p *producer) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
+	p.buffering.Lock()
+	defer p.buffering.Unlock()
+}
+
+// connect returns a producer once the topic is known to exist, so that no batch is
+// loaded in vain. A broker that creates topics on demand is allowed to.
+func connect(ctx context.Context, options []kgo.Opt, topic string) (*producer, error) {
+	p := &producer{topic: topic}
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.WithHooks(p), kgo.WithContext(life)})...)
+	if err != nil {
+		end()
+		return nil, err
+	}
+	p.client, p.close = client, sync.OnceFunc(func() { end(); client.Close() })
+	if err := p.findTopic(ctx); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *producer) findTopic(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout/2)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.AllowAutoTopicCreation = []kmsg.MetadataRequestTopic{{Topic: &p.topic}}, true
+	response, err := request.RequestWith(ctx, p.client)
+	if err != nil {
+		return fmt.Errorf("reaching Kafka: %w", err)
+	}
+	for _, topic := range response.Topics {
+		err = kerr.ErrorForCode(topic.ErrorCode)
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return errNoTopic
+	}
+	return err
+}
+
+// produce returns each message's outcome. If Kafka is too slow it closes the client,
+// which is the only way to give up on records in flight.
+func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []error {
+	outcomes := make([]error, len(messages))
+	ctx, cancel := context.WithTimeoutCause(ctx, kafkaTimeout, errTimeout)
+	defer cancel()
+	var unanswered sync.WaitGroup
+	unanswered.Add(len(messages))
+
+	p.buffering.Lock()
+	for i, m := range messages {
+		p.client.Produce(context.Background(), p.record(m), func(_ *kgo.Record, err error) {
+			if err != nil && ctx.Err() != nil {
+				err = context.Cause(ctx)
+			}
+			outcomes[i] = err
+			unanswered.Done()
+		})
+	}
+	p.buffering.Unlock()
+
+	defer context.AfterFunc(ctx, p.close)()
+	unanswered.Wait()
+	return outcomes
+}
+
+func (p *producer) record(m outboxdb.Message) *kgo.Record {
+	r := &kgo.Record{Topic: p.topic, Key: m.Key, Value: m.Value}
+	for i := 0; i+1 < len(m.Headers); i += 2 {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(m.Headers[i]), Value: m.Headers[i+1]})
+	}
+	return r
+}
