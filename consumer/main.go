@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,9 +19,12 @@ import (
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/migrate"
+	"github.com/holdfast/holdfast/internal/outboxdb"
 	"github.com/holdfast/holdfast/internal/serve"
 	"github.com/holdfast/holdfast/internal/settings"
 	"github.com/holdfast/holdfast/internal/telemetry"
+	"github.com/holdfast/holdfast/outbox/relay"
 )
 
 // environment is what Main reads. docs/settings.md describes it.
@@ -71,7 +75,7 @@ func (e environment) config(consumers int) (Config, error) {
 
 // Main runs consumers as a program. It reads its settings from the environment,
 // serves /healthz, /readyz and /metrics, logs through slog, and returns nil within ten
-// seconds of SIGTERM or SIGINT.
+// seconds of SIGTERM or SIGINT. If a consumer uses the outbox, it also runs a relay.
 func Main(registries ...*handlers.Registry) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -98,24 +102,32 @@ func Main(registries ...*handlers.Registry) error {
 	defer sdk.Close()
 	config.MeterProvider, config.TracerProvider, config.SampleEvent = sdk.MeterProvider, sdk.EventTracers, sdk.SampleEvent
 
-	var consumers []*Consumer
+	var parts []part
 	for _, r := range registries {
 		config.Group = env.GroupPrefix + r.Name()
 		c, err := New(r, config)
 		if err != nil {
 			return err
 		}
-		consumers = append(consumers, c)
+		parts = append(parts, c)
 	}
-	server, err := serve.Start(env.HTTPAddr, serve.Probes(func() error { return allReady(consumers) }, sdk.Metrics))
+	if slices.ContainsFunc(registries, usesOutbox) {
+		sender, err := relay.New(relay.Config{Pool: config.Pool, Kafka: config.Kafka, MeterProvider: config.MeterProvider})
+		if err != nil {
+			return err
+		}
+		parts = append(parts, sender)
+	}
+	server, err := serve.Start(env.HTTPAddr, serve.Probes(func() error { return allReady(parts) }, sdk.Metrics))
 	if err != nil {
 		return err
 	}
 	defer server.Close()
 
 	running, ctx := errgroup.WithContext(ctx)
-	for _, c := range consumers {
-		running.Go(func() error { return c.Run(ctx) })
+	running.Go(func() error { return env.Verify(ctx) })
+	for _, p := range parts {
+		running.Go(func() error { return p.Run(ctx) })
 	}
 	if err := running.Wait(); err != nil {
 		return err
@@ -124,10 +136,24 @@ func Main(registries ...*handlers.Registry) error {
 	return nil
 }
 
-func allReady(consumers []*Consumer) error {
+// part is a consumer or the relay.
+type part interface {
+	Run(context.Context) error
+	Ready() error
+}
+
+// usesOutbox reports whether outbox.Use was called on the registry.
+func usesOutbox(r *handlers.Registry) bool {
+	declared, err := r.Spec()
+	return err == nil && slices.ContainsFunc(declared.Migrations, func(set migrate.Set) bool {
+		return set.Component == outboxdb.Schema.Component
+	})
+}
+
+func allReady(parts []part) error {
 	var problems []error
-	for _, c := range consumers {
-		problems = append(problems, c.Ready())
+	for _, p := range parts {
+		problems = append(problems, p.Ready())
 	}
 	return errors.Join(problems...)
 }

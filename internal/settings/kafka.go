@@ -10,6 +10,8 @@ import (
 // Kafka says how to reach the brokers.
 type Kafka struct {
 	Brokers List `env:"KAFKA_BROKERS,notEmpty"`
+	TLS
+	SASL
 }
 
 // Options returns the options of a client for those brokers.
@@ -21,5 +23,13 @@ func (k Kafka) Options() ([]kgo.Opt, error) {
 	if err := kgo.ValidateOpts(options...); err != nil {
 		return nil, fmt.Errorf("KAFKA_BROKERS must be a list of host:port: %w", err)
 	}
-	return options, nil
+	encryption, tlsErr := k.TLS.config()
+	if encryption != nil {
+		options = append(options, kgo.DialTLSConfig(encryption))
+	}
+	login, saslErr := k.mechanism()
+	if login != nil {
+		options = append(options, kgo.SASL(login))
+	}
+	return options, errors.Join(tlsErr, saslErr)
 }

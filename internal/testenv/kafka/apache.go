@@ -54,6 +54,9 @@ func newApache(ctx context.Context, dir string, port int, options Options) (*apa
 	}
 
 	properties := defaultProperties(dir, host.Addr(port), host.Addr(controllerPort))
+	if options.Listener != "" {
+		properties["listeners"] += "," + options.Listener
+	}
 	maps.Copy(properties, options.Properties)
 	var config strings.Builder
 	for name, value := range properties {

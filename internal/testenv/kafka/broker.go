@@ -40,6 +40,8 @@ type Options struct {
 	// FullSpeed gives Apache Kafka the optimising compiler and more memory, for benchmarks.
 	// Without it the JVM is tuned to start quickly.
 	FullSpeed bool
+	// Listener is one more for Apache Kafka, such as SASL_PLAINTEXT://127.0.0.1:9093.
+	Listener string
 }
 
 // node is what the two kinds do differently. Both keep their port and data between starts.
@@ -81,6 +83,30 @@ func New(ctx context.Context, options Options) (*Broker, error) {
 	}
 	return b, nil
 }
+
+// Attach stands for Apache Kafka that runs elsewhere. It can't be killed or restarted.
+func Attach(ctx context.Context, addr string) (*Broker, error) {
+	dir, err := host.TempDir("kafka")
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{Addr: addr, Kind: Apache, dir: dir, node: elsewhere{}}
+	client, err := b.Client()
+	if err == nil {
+		b.Admin = kadm.NewClient(client)
+		err = b.start(ctx)
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("reach Kafka at %s: %w", addr, err)
+	}
+	return b, nil
+}
+
+type elsewhere struct{}
+
+func (elsewhere) start(context.Context) error { return nil }
+func (elsewhere) kill()                       {}
 
 func (b *Broker) open(ctx context.Context, port int, options Options) error {
 	client, err := b.Client()
