@@ -107,6 +107,7 @@ type census struct {
 }
 
 func (c *census) run(ctx context.Context, in *inbox.Inbox) {
+	var tookBefore time.Duration
 	for {
 		select {
 		case <-ctx.Done():
@@ -116,7 +117,9 @@ func (c *census) run(ctx context.Context, in *inbox.Inbox) {
 			rest := censusAtMostEvery
 			if tallies, err := in.Tallies(ctx); err == nil { // readiness tells of a database in trouble
 				c.latest.Store(&tallies)
-				rest = max(rest, min(censusRest*time.Since(started), time.Minute))
+				took := time.Since(started)
+				rest = max(rest, min(censusRest*min(took, tookBefore), time.Minute)) // one slow count may only have waited for a lock
+				tookBefore = took
 			}
 			answered.Raise()
 			pace.Sleep(ctx, rest, nil)
