@@ -119,7 +119,7 @@ func (l *Lane) newBatch(items []*Item) *batch {
 func (b *batch) run(ctx context.Context, conn *pgx.Conn) (Result, error) {
 	b.ctx, b.session = ctx, sqltx.NewSession(ctx, conn, b.in.statements, &b.activity)
 	b.folds = fold.NewCache(b.session, b.upcoming)
-	b.session.BeforeHandlerSQL = b.folds.Store
+	b.session.BeforeHandlerSQL, b.session.Impatient = b.folds.Store, !b.serial
 	started := time.Now()
 	var err error
 	for _, step := range []func() error{b.lock, b.read, b.decide, b.write} {
@@ -278,6 +278,8 @@ func (b *batch) judge(err error, disconnected bool) error {
 	}
 	owner := sqltx.Owner(err)
 	switch kind := fault.Of(err); {
+	case fault.Code(err) == fault.LockNotAvailable && !b.serial:
+		return errContended
 	case kind >= fault.Trouble:
 		return err
 	case disconnected:

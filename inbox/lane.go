@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -191,33 +190,3 @@ func (it *Item) failure(now circumstances) (order.Result, bool) {
 // errCollision is an insert that lost to another transaction's. Deciding again
 // with that transaction's rows in view resolves it.
 var errCollision = errors.New("another transaction wrote the same row")
-
-// contention makes a consumer's transactions take turns after a deadlock, for
-// longer each time. Large batches that share rows would otherwise deadlock again.
-type contention struct {
-	mu    sync.Mutex
-	until time.Time
-	spell time.Duration
-}
-
-// serialise starts a spell of taking turns, and reports whether it is a new one.
-func (c *contention) serialise() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := time.Now()
-	if now.Before(c.until) {
-		return false
-	}
-	if now.Sub(c.until) > c.spell {
-		c.spell = 0
-	}
-	c.spell = min(max(2*c.spell, time.Minute), time.Hour)
-	c.until = now.Add(c.spell)
-	return true
-}
-
-func (c *contention) serial() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Now().Before(c.until)
-}

@@ -103,8 +103,11 @@ func InSchema(err error, schema string) bool {
 	return ok && pgErr.SchemaName == schema
 }
 
-// UniqueViolation is the SQLSTATE of an insert that lost to another.
-const UniqueViolation = "23505"
+// The SQLSTATEs of an insert that lost to another, and of a wait for a lock that was cut short.
+const (
+	UniqueViolation  = "23505"
+	LockNotAvailable = "55P03"
+)
 
 const maxDetail = 900
 

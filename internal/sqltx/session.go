@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -57,6 +56,8 @@ type Session struct {
 
 	// BeforeHandlerSQL runs before each statement of a handler.
 	BeforeHandlerSQL func()
+	// Impatient makes handlers' statements fail rather than wait long for a lock.
+	Impatient bool
 }
 
 // pipeline only ever grows at its end, so assigning an earlier copy takes statements back.
@@ -100,34 +101,6 @@ type Statement struct {
 }
 
 var binaryFormat = []int16{pgx.BinaryFormatCode}
-
-// The engine finds rows by key. A plan cached while a table was small would scan
-// it, and go on scanning when it has millions of rows, so other plans are ruled out.
-var (
-	pinPlans = setLocal("enable_seqscan", "'off'", "enable_hashjoin", "'off'", "enable_mergejoin", "'off'",
-		"enable_bitmapscan", "'off'", "jit", "'off'", "plan_cache_mode", "'force_generic_plan'")
-	freePlans = strings.NewReplacer("'off'", "null", "'force_generic_plan'", "null").Replace(pinPlans)
-)
-
-func setLocal(pairs ...string) string {
-	var calls []string
-	for i := 0; i < len(pairs); i += 2 {
-		calls = append(calls, "set_config('"+pairs[i]+"', "+pairs[i+1]+", true)")
-	}
-	return "select " + strings.Join(calls, ", ")
-}
-
-func (s *Session) pin(pinned bool) {
-	if s.pipeline.pinned == pinned {
-		return
-	}
-	s.pipeline.pinned = pinned
-	if pinned {
-		s.Control(pinPlans)
-	} else {
-		s.Control(freePlans)
-	}
-}
 
 // Control queues a statement whose plan doesn't matter, such as BEGIN.
 func (s *Session) Control(sql string, params ...[]byte) {
