@@ -23,7 +23,7 @@ test: ## Run all tests with the race detector (TESTFLAGS='-run Name -v' narrows 
 
 .PHONY: test-kafka
 test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17 and Maven)
-	HOLDFAST_TEST_KAFKA=apache $(GO_TEST) ./integration/... ./internal/testenv/kafka/...
+	HOLDFAST_TEST_KAFKA=apache $(GO_TEST) ./integration/... ./internal/testenv/kafka/... ./internal/settings/...
 
 .PHONY: test-pgbouncer
 test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pgbouncer)
@@ -32,6 +32,19 @@ test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pg
 .PHONY: bench
 bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
 	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
+
+.PHONY: test-containers
+test-containers: ## Run the integration tests on containers (needs Docker; POSTGRES_IMAGE and KAFKA_IMAGE name others)
+	@docker version >/dev/null 2>&1 || { echo "No Docker engine answers 'docker version'. Start one, or run make test-kafka, which needs none." >&2; exit 1; }
+	go -C integration/containers build -o "$(CURDIR)/bin/containers" .
+	bin/containers $(GO_TEST) ./integration/...
+
+.PHONY: check-deployments
+check-deployments: ## Validate deployments/ (needs promtool, kubectl and Compose; COMPOSE=docker-compose for the standalone one)
+	promtool check config deployments/prometheus/prometheus.yml
+	promtool test rules deployments/prometheus/alerts_test.yml
+	STOCK_TOKEN=unused HOLDFAST_CONSOLE_TOKEN=unused $(or $(COMPOSE),docker compose) -f deployments/compose.yaml config --quiet
+	go -C deployments/check test -count=1 .
 
 .PHONY: vet
 vet: ## Compile and vet every Go module, tests included
