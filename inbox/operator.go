@@ -53,13 +53,21 @@ type Filter struct {
 	Revision string `json:"revision,omitempty"`
 }
 
-var (
-	filterStates  = []order.Outcome{order.Held, order.Retrying, order.Parked}
-	filterReasons = []order.Reason{
-		order.Predecessor, order.Failed, order.UnknownType, order.UnknownVersion, order.Invalid,
-		order.Conflict, order.SequenceTaken, order.ForeignProducer, order.Malformed, order.TooLarge,
+// States returns the states of unsettled events.
+func States() []string { return texts(order.Held, order.Retrying, order.Parked) }
+
+// Reasons returns the reasons for which an event may be unsettled.
+func Reasons() []string {
+	return texts(order.Predecessor, order.Failed, order.UnknownType, order.UnknownVersion, order.Invalid,
+		order.Conflict, order.SequenceTaken, order.ForeignProducer, order.Malformed, order.TooLarge)
+}
+
+func texts[T ~string](values ...T) (all []string) {
+	for _, value := range values {
+		all = append(all, string(value))
 	}
-)
+	return all
+}
 
 // criterion is a field of a filter: its flag, its value and its test of holdfast.pending p.
 type criterion struct{ flag, value, test string }
@@ -96,10 +104,10 @@ func (f Filter) String() string {
 // is stuck", and returns it as a condition on holdfast.pending p.
 func (o *Operator) where(ctx context.Context, f Filter) (condition string, args []any, err error) {
 	switch {
-	case f.State != "" && !slices.Contains(filterStates, order.Outcome(f.State)):
-		return "", nil, fmt.Errorf("%w: the state %q is none of %v", ErrBadRequest, f.State, filterStates)
-	case f.Reason != "" && !slices.Contains(filterReasons, order.Reason(f.Reason)):
-		return "", nil, fmt.Errorf("%w: the reason %q is none of %v", ErrBadRequest, f.Reason, filterReasons)
+	case f.State != "" && !slices.Contains(States(), f.State):
+		return "", nil, fmt.Errorf("%w: the state %q is none of %v", ErrBadRequest, f.State, States())
+	case f.Reason != "" && !slices.Contains(Reasons(), f.Reason):
+		return "", nil, fmt.Errorf("%w: the reason %q is none of %v", ErrBadRequest, f.Reason, Reasons())
 	case f.ID != "" && uuid.Validate(f.ID) != nil:
 		return "", nil, fmt.Errorf("%w: the id %q is not a UUID; did you mean the event id?", ErrBadRequest, f.ID)
 	case f.Consumer != "":

@@ -74,9 +74,9 @@ func (i Intent) check() error {
 	switch {
 	case i.DryRun:
 	case strings.Trim(i.Why, " \t\r\n.") == "": // also the dots of a pasted Advice.Command
-		return fmt.Errorf("%w: say why, for the history", ErrBadRequest)
+		return fmt.Errorf("%w: an action needs a reason for the history (--why)", ErrBadRequest)
 	case strings.TrimSpace(i.Who) == "":
-		return fmt.Errorf("%w: say who acts, for the history", ErrBadRequest)
+		return fmt.Errorf("%w: an action needs a name for the history (--who)", ErrBadRequest)
 	}
 	return nil
 }

@@ -1,0 +1,69 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/internal/ident"
+)
+
+// gap is a stream with its first waiting event.
+type gap struct {
+	Stream, Front  ident.ID
+	Position, Turn int64
+}
+
+// frontsSQL finds the first waiting event of the streams s, among all their producers.
+const frontsSQL = `
+	select distinct on (s.id) s.id as stream, f.id as front, s.position, f.turn
+	from holdfast.stream s join holdfast.pending f on f.stream = s.id and f.turn is not null
+	where %s order by s.id, f.turn, f.id`
+
+func (o *Operator) acceptGaps(ctx context.Context, r Request, where string, args []any) (Report, error) {
+	all, err := selectAll[gap](ctx, o.pool, fmt.Sprintf(frontsSQL, `
+		s.consumer in (select id from holdfast.consumer where contract in ('contiguous', 'chained'))
+		and s.id in (select stream from holdfast.pending p where p.state = 'held' and `+where+`)`), args...)
+	if err != nil {
+		return Report{}, err
+	}
+	matched := len(all)
+	gaps := slices.DeleteFunc(all, func(g gap) bool { return g.Turn-1 <= g.Position })
+	return o.run(ctx, r.job(len(gaps), func(tx pgx.Tx, action int64, from, to int) (int, error) {
+		return closeGaps(ctx, tx, action, gaps[from:to])
+	}), Report{Matched: matched, Needless: matched - len(gaps)})
+}
+
+// closeGaps closes the gaps that are still as they were picked.
+func closeGaps(ctx context.Context, tx pgx.Tx, action int64, gaps []gap) (int, error) {
+	streams, wanted := make([][16]byte, len(gaps)), make(map[gap]bool, len(gaps))
+	for i, g := range gaps {
+		streams[i], wanted[g] = g.Stream, true
+	}
+	if _, err := tx.Exec(ctx, `select from holdfast.stream where id = any ($1) order by id for update`, streams); err != nil {
+		return 0, err
+	}
+	rows, _ := tx.Query(ctx, fmt.Sprintf(frontsSQL, `s.id = any ($1)`), streams)
+	current, err := pgx.CollectRows(rows, pgx.RowToStructByPos[gap])
+	if err != nil {
+		return 0, err
+	}
+	var fronts [][16]byte
+	for _, g := range current {
+		if wanted[g] {
+			fronts = append(fronts, g.Front)
+		}
+	}
+	b := new(pgx.Batch)
+	b.Queue(recordEventsSQL, fronts, action)
+	b.Queue(`
+		insert into holdfast.skipped
+		select s.id, s.position + 1, p.turn - 1 from holdfast.pending p join holdfast.stream s on s.id = p.stream
+		where p.id = any ($1) on conflict do nothing`, fronts)
+	b.Queue(`
+		update holdfast.stream s set position = p.turn - 1, due_at = now()
+		from holdfast.pending p where p.id = any ($1) and s.id = p.stream`, fronts)
+	return len(fronts), tx.SendBatch(ctx, b).Close()
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast/holdfast/inbox"
+)
+
+// status is what the command of that name prints.
+type status struct {
+	Consumers []inbox.ConsumerStatus `json:"consumers"`
+	Causes    []inbox.Cause          `json:"causes"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var filter inbox.Filter
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show the consumers, and their unsettled events counted by cause", Args: cobra.NoArgs,
+		Example: "  holdfast status\n  holdfast status --consumer stock-projector   # with its partitions",
+		RunE: a.withOperator(func(cmd *cobra.Command, o *inbox.Operator) (err error) {
+			var s status
+			if s.Causes, err = o.Causes(cmd.Context(), filter); err != nil {
+				return err
+			}
+			if s.Consumers, err = o.Consumers(cmd.Context()); err != nil {
+				return err
+			}
+			s.Consumers = slices.DeleteFunc(s.Consumers, func(c inbox.ConsumerStatus) bool {
+				return filter.Consumer != "" && c.Name != filter.Consumer
+			})
+			return a.print(cmd, s, func(p *printer) {
+				p.consumers(s.Consumers)
+				if filter.Consumer != "" && len(s.Consumers) > 0 {
+					p.partitions(s.Consumers[0].Partitions)
+				}
+				p.causes(s.Causes)
+			})
+		}),
+	}
+	a.filterFlags(cmd, &filter)
+	return cmd
+}
+
+func (p *printer) consumers(consumers []inbox.ConsumerStatus) {
+	if len(consumers) == 0 {
+		p.line("No consumer has started on this database.")
+		return
+	}
+	p.row("CONSUMER", "ORDER", "STATE", "READERS", "LAG", "HELD", "RETRYING", "PARKED", "OLDEST")
+	for _, c := range consumers {
+		state, oldest := "running", ""
+		if c.Paused {
+			state = "paused"
+		} else if c.Readers == 0 {
+			state = "no reader"
+		}
+		if c.Held+c.Retrying+c.Parked > 0 {
+			oldest = age(time.Duration(c.OldestSeconds * float64(time.Second)))
+		}
+		p.row(c.Name, c.Contract, state, c.Readers, c.Lag, c.Held, c.Retrying, c.Parked, oldest)
+	}
+}
+
+func (p *printer) partitions(partitions []inbox.PartitionStatus) {
+	if len(partitions) == 0 {
+		return
+	}
+	p.line("")
+	p.row("TOPIC", "PARTITION", "RESUMES AT", "END", "LAG", "MOVED")
+	for _, part := range partitions {
+		offset := fmt.Sprint(part.Offset)
+		for name, special := range namedOffsets {
+			if part.Offset == special {
+				offset = name
+			}
+		}
+		p.row(part.Topic, part.Partition, offset, part.End, part.Lag, age(time.Since(part.UpdatedAt))+" ago")
+	}
+}
+
+func (p *printer) causes(causes []inbox.Cause) {
+	if len(causes) == 0 {
+		p.heading("No unsettled events.")
+		return
+	}
+	p.line("")
+	p.row("EVENTS", "CONSUMER", "STATE", "REASON", "TYPE", "OLDEST", "CAUSE", "FOR EXAMPLE")
+	for _, c := range causes {
+		p.row(c.Count, c.Consumer, c.State, c.Reason, shorten(c.Type, 40), age(time.Since(c.Oldest)), c.Code, shorten(c.Detail, 160))
+	}
+	if len(causes) == inbox.MaxCauses {
+		p.line("These are the %d largest groups; flags narrow them down.", inbox.MaxCauses)
+	}
+	if advice := causes[0].Advice(); len(advice) > 0 {
+		p.heading("For the first group:")
+		p.advice(advice[:1])
+	}
+	p.heading("'holdfast list' names the events, and 'holdfast show --key KEY' says what releases a key.")
+}
