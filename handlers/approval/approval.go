@@ -1,5 +1,5 @@
 // Package approval has three independent consumers of document approvals. They are
-// examples of queued SQL, and of different orders on one topic.
+// examples of queued SQL, of the outbox, and of different orders on one topic.
 package approval
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/holdfast/holdfast/handlers"
+	"github.com/holdfast/holdfast/outbox"
 )
 
 //go:embed migrations/*.sql
@@ -30,13 +31,28 @@ func (a Approved) Validate() error {
 	return nil
 }
 
+// FollowUpTopic is where approval-followup sends.
+const FollowUpTopic = "approval.followups"
+
+// FollowUp is the payload of approval.followup_requested.
+type FollowUp struct {
+	Producer string `json:"producer_id"`
+	Document string `json:"document_id"`
+	Sequence int64  `json:"document_sequence"`
+	// Cause is the id of the approval's event.
+	Cause string `json:"approval_event_id"`
+	Approved
+}
+
 type approval = handlers.Event[Approved]
 
 // Consumers declares approval-view, approval-followup and approval-audit.
 func Consumers() []*handlers.Registry {
+	followUps := declare("approval-followup", handlers.Contiguous, followUp)
+	outbox.Use(followUps)
 	return []*handlers.Registry{
 		declare("approval-view", handlers.Contiguous, view),
-		declare("approval-followup", handlers.Contiguous, followUp),
+		followUps,
 		declare("approval-audit", handlers.Independent, audit),
 	}
 }
@@ -61,9 +77,16 @@ func view(_ context.Context, tx *handlers.Tx, e approval) error {
 	return nil
 }
 
-func followUp(_ context.Context, tx *handlers.Tx, e approval) error {
+func followUp(ctx context.Context, tx *handlers.Tx, e approval) error {
 	tx.Queue(`insert into approval_followups (event_id, document_id) values ($1, $2)`, e.ID, e.Key)
-	return nil
+	_, err := outbox.Publish(ctx, tx, outbox.Event{
+		Topic: FollowUpTopic, Key: e.Key, Type: "approval.followup_requested",
+		OccurredAt: e.OccurredAt, // not the clock, so that a rebuild sends the same bytes
+		Payload: FollowUp{
+			Producer: "approval-followup", Document: e.Key, Sequence: e.Sequence, Cause: e.ID, Approved: e.Payload,
+		},
+	})
+	return err
 }
 
 func audit(_ context.Context, tx *handlers.Tx, e approval) error {

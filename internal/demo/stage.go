@@ -56,7 +56,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.broker.Close)
-	for _, topic := range []string{documentTopic, stockTopic} {
+	for _, topic := range []string{documentTopic, stockTopic, "approval.followups"} {
 		if err := s.broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
 			return err
 		}
