@@ -54,3 +54,21 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the handler runs of {{ $labels.consumer }} fail."
           action: holdfast list --consumer {{ $labels.consumer }} --reason failed
+
+      - alert: HoldfastOutboxUnsendable
+        expr: max by (job) (holdfast_outbox_unsendable) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Kafka refuses outbox messages of {{ $labels.job }}: {{ $value | humanize }}. Their keys wait."
+          action: holdfast outbox list
+
+      - alert: HoldfastOutboxStalled
+        expr: |
+          max by (job) (holdfast_outbox_oldest_age_seconds) > 300
+          unless max by (job) (holdfast_outbox_unsendable) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: An outbox message of {{ $labels.job }} has waited for {{ $value | humanizeDuration }}.
+          action: Check that the relay can reach Kafka. Its log says what it waits for.

@@ -101,3 +101,26 @@ tests:
             exp_annotations:
               summary: 10% of the handler runs of stock fail.
               action: holdfast list --consumer stock --reason failed
+
+  - name: a refused message is not also a stalled outbox
+    interval: 1m
+    input_series:
+      - { series: 'holdfast_outbox_unsendable{job="refused"}', values: 2x10 }
+      - { series: 'holdfast_outbox_oldest_age_seconds{job="refused"}', values: 0+60x10 }
+      - { series: 'holdfast_outbox_unsendable{job="stalled"}', values: 0x10 }
+      - { series: 'holdfast_outbox_oldest_age_seconds{job="stalled"}', values: 0+60x10 }
+    alert_rule_test:
+      - alertname: HoldfastOutboxUnsendable
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: refused }
+            exp_annotations:
+              summary: "Kafka refuses outbox messages of refused: 2. Their keys wait."
+              action: holdfast outbox list
+      - alertname: HoldfastOutboxStalled
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: stalled }
+            exp_annotations:
+              summary: An outbox message of stalled has waited for 8m 0s.
+              action: Check that the relay can reach Kafka. Its log says what it waits for.
