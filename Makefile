@@ -13,6 +13,10 @@ help: ## List the targets
 demo: ## Show the projectors at work, on a temporary broker and database
 	@go run ./internal/demo
 
+.PHONY: console
+console: ## Open the operator's console on the demo's data (CONSOLE_ADDR moves it)
+	@go run ./internal/demo -console $(or $(CONSOLE_ADDR),127.0.0.1:8090)
+
 .PHONY: build
 build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...

@@ -1,9 +1,11 @@
 // Demo runs the real projectors on a temporary broker and database, and narrates what their tables
-// hold. It checks each claim before it prints it, and fails if one isn't true.
+// hold. It checks each claim before it prints it, and fails if one isn't true. With -console it
+// shows the operator's console instead.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -28,14 +30,16 @@ var scenes = []struct {
 }
 
 func main() {
-	if err := run(); err != nil {
+	console := flag.String("console", "", "serve the console on this `address`, instead of playing the scenes")
+	flag.Parse()
+	if err := run(*console); err != nil {
 		fmt.Fprintln(os.Stderr, "\nThe demo stopped:", err)
 		os.Exit(1)
 	}
-	fmt.Println("\nEvery claim held. The broker and the database are gone again.")
+	fmt.Println("The broker and the database are gone again.")
 }
 
-func run() error {
+func run(console string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
@@ -43,6 +47,9 @@ func run() error {
 	defer s.close()
 	if err := s.open(ctx); err != nil {
 		return err
+	}
+	if console != "" {
+		return s.console(ctx, console)
 	}
 	for i, scene := range scenes {
 		fmt.Printf("\n%d. %s\n\n", i+1, scene.title)
@@ -56,5 +63,6 @@ func run() error {
 			return err
 		}
 	}
+	fmt.Println("\nEvery claim held.")
 	return nil
 }
