@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/holdfast/holdfast/command"
 )
 
@@ -50,6 +52,16 @@ func problemOf(err error) *problem {
 		return invalid("Idempotency-Key: %s", err)
 	}
 	return nil
+}
+
+const (
+	outOfRange     = "22003"
+	undefinedTable = "42P01"
+)
+
+func hasSQLState(err error, code string) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.Code == code
 }
 
 // endpoint is a handler that leaves the answer to an error to its caller.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/holdfast/holdfast/inbox"
 )
@@ -18,8 +17,6 @@ type Projected struct {
 	ProductID string `json:"product_id"`
 	Quantity  int64  `json:"quantity"`
 }
-
-const undefinedTable = "42P01"
 
 // read answers from the table that stock-projector keeps.
 func (s *Service) read(w http.ResponseWriter, r *http.Request) error {
@@ -40,7 +37,7 @@ func (s *Service) read(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	row := Projected{StockID: id}
 	err = s.pool.QueryRow(ctx, `select product_id, quantity from stock where stock_id = $1`, id).Scan(&row.ProductID, &row.Quantity)
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == undefinedTable {
+	if hasSQLState(err, undefinedTable) {
 		return newProblem(http.StatusServiceUnavailable, "projection_behind", "%s has never run on this database", projector)
 	}
 	if errors.Is(err, pgx.ErrNoRows) {

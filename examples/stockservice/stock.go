@@ -52,43 +52,38 @@ func (s *Service) create(ctx context.Context, tx pgx.Tx, c Creation) (Answer, er
 }
 
 func (s *Service) increase(ctx context.Context, tx pgx.Tx, c Change) (Answer, error) {
-	return s.change(ctx, tx, "stock.increased", c, func(quantity int64) (int64, error) {
-		if c.Count > s.config.Capacity-quantity {
-			return 0, command.Refuse("over_capacity", "stock %q has %d, and %d more would exceed the capacity of %d",
-				c.StockID, quantity, c.Count, s.config.Capacity)
-		}
-		return quantity + c.Count, nil
-	})
+	quantity, err := add(ctx, tx, c, +1)
+	switch {
+	case quantity > s.config.Capacity, hasSQLState(err, outOfRange):
+		return Answer{}, command.Refuse("over_capacity", "%d more would take stock %q past its capacity of %d", c.Count, c.StockID, s.config.Capacity)
+	case err != nil:
+		return Answer{}, err
+	}
+	return s.publish(ctx, tx, "stock.increased", payload{StockID: c.StockID, Count: c.Count, ResultingQuantity: quantity})
 }
 
 func (s *Service) decrease(ctx context.Context, tx pgx.Tx, c Change) (Answer, error) {
-	return s.change(ctx, tx, "stock.decreased", c, func(quantity int64) (int64, error) {
-		if c.Count > quantity {
-			return 0, command.Refuse("insufficient_stock", "stock %q has %d, which is less than %d", c.StockID, quantity, c.Count)
-		}
-		return quantity - c.Count, nil
-	})
+	quantity, err := add(ctx, tx, c, -1)
+	switch {
+	case quantity < 0:
+		return Answer{}, command.Refuse("insufficient_stock", "stock %q has %d, which is less than %d", c.StockID, quantity+c.Count, c.Count)
+	case err != nil:
+		return Answer{}, err
+	}
+	return s.publish(ctx, tx, "stock.decreased", payload{StockID: c.StockID, Count: c.Count, ResultingQuantity: quantity})
 }
 
-func (s *Service) change(ctx context.Context, tx pgx.Tx, eventType string, c Change, next func(int64) (int64, error)) (Answer, error) {
+// add writes first and leaves the bounds to its caller, whose refusal undoes the write.
+func add(ctx context.Context, tx pgx.Tx, c Change, sign int64) (quantity int64, err error) {
 	if c.Count <= 0 {
-		return Answer{}, errCount
+		return 0, errCount
 	}
-	var quantity int64
-	err := tx.QueryRow(ctx, `select quantity from stock_service_stocks where stock_id = $1 for update`, c.StockID).Scan(&quantity)
+	err = tx.QueryRow(ctx, `update stock_service_stocks set quantity = quantity + $2 where stock_id = $1 returning quantity`,
+		c.StockID, sign*c.Count).Scan(&quantity)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return Answer{}, notFound(c.StockID)
+		return 0, notFound(c.StockID)
 	}
-	if err != nil {
-		return Answer{}, err
-	}
-	if quantity, err = next(quantity); err != nil {
-		return Answer{}, err
-	}
-	if _, err := tx.Exec(ctx, `update stock_service_stocks set quantity = $2 where stock_id = $1`, c.StockID, quantity); err != nil {
-		return Answer{}, err
-	}
-	return s.publish(ctx, tx, eventType, payload{StockID: c.StockID, Count: c.Count, ResultingQuantity: quantity})
+	return quantity, err
 }
 
 func (s *Service) delete(ctx context.Context, tx pgx.Tx, d Deletion) (Answer, error) {

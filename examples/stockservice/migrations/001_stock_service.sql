@@ -2,5 +2,5 @@
 create table stock_service_stocks (
     stock_id   text primary key,
     product_id text not null,
-    quantity   bigint not null check (quantity >= 0)
+    quantity   bigint not null
 ) with (fillfactor = 80);
