@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"log"
+	"os"
 	"sync"
 	"testing"
 
@@ -38,13 +39,9 @@ func TestMain(m *testing.M) {
 	ctx := context.Background()
 	var buildErr, serverErr, brokerErr error
 	var starting sync.WaitGroup
-	starting.Go(func() { binaries, buildErr = process.Build(ctx, stockProjector, approvalView) })
-	starting.Go(func() { sharedServer, serverErr = postgres.New(ctx, postgres.Options{}) })
-	starting.Go(func() {
-		// Large enough for a record past Holdfast's own limit.
-		properties := map[string]string{"message.max.bytes": "16777216"}
-		sharedBroker, brokerErr = kafka.New(ctx, kafka.Options{Properties: properties})
-	})
+	starting.Go(func() { binaries, buildErr = process.Build(ctx, stockProjector, approvalView, "holdfast") })
+	starting.Go(func() { sharedServer, serverErr = openServer(ctx) })
+	starting.Go(func() { sharedBroker, brokerErr = openBroker(ctx) })
 	starting.Wait()
 	if buildErr == nil {
 		defer binaries.Close()
@@ -59,4 +56,21 @@ func TestMain(m *testing.M) {
 		log.Panic(err)
 	}
 	m.Run()
+}
+
+// The addresses, if any, are those of the containers of make test-containers.
+
+func openServer(ctx context.Context) (*postgres.Server, error) {
+	if addr := os.Getenv("HOLDFAST_TEST_POSTGRES_ADDR"); addr != "" {
+		return postgres.Attach(addr, os.Getenv("HOLDFAST_TEST_POSTGRES_PASSWORD"))
+	}
+	return postgres.New(ctx, postgres.Options{})
+}
+
+func openBroker(ctx context.Context) (*kafka.Broker, error) {
+	if addr := os.Getenv("HOLDFAST_TEST_KAFKA_ADDR"); addr != "" {
+		return kafka.Attach(ctx, addr)
+	}
+	// Large enough for a record past Holdfast's own limit.
+	return kafka.New(ctx, kafka.Options{Properties: map[string]string{"message.max.bytes": "16777216"}})
 }

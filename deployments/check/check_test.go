@@ -54,7 +54,7 @@ func TestKubernetes(t *testing.T) {
 func TestDashboard(t *testing.T) {
 	text, err := os.ReadFile("../grafana/dashboard.json")
 	require.NoError(t, err)
-	var board dashboard.Dashboard
+	var board dashboard.Dashboard //nolint:staticcheck // the classic model is the one that every Grafana version imports
 	require.NoError(t, json.Unmarshal(text, &board))
 	require.NoError(t, board.Validate())
 

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -55,7 +56,7 @@ func (db Database) Pool(ctx context.Context) (*pgxpool.Pool, error) {
 }
 
 func (s *Server) url(port int, database string) string {
-	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", superuser, s.password, host.Addr(port), database)
+	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", superuser, s.password, cmp.Or(s.attached, host.Addr(port)), database)
 }
 
 func execute(ctx context.Context, url, sql string) error {

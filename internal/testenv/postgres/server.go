@@ -6,6 +6,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -42,6 +43,7 @@ type Server struct {
 	bin       string
 	account   *syscall.Credential
 	port      int
+	attached  string // the address of a server that runs elsewhere
 	password  string
 	settings  map[string]string
 	postgres  *process.Process
@@ -76,6 +78,12 @@ func New(ctx context.Context, options Options) (*Server, error) {
 		return nil, fmt.Errorf("start PostgreSQL: %w", err)
 	}
 	return s, nil
+}
+
+// Attach stands for a server that runs elsewhere. It can make databases, but can't be stopped.
+func Attach(addr, password string) (*Server, error) {
+	dir, err := host.TempDir("postgres")
+	return &Server{dir: dir, attached: addr, password: password}, err
 }
 
 func (s *Server) create(ctx context.Context) (err error) {
@@ -150,7 +158,7 @@ func (s *Server) Dir() string { return s.dir.Path }
 func (s *Server) DataDir() string { return filepath.Join(s.Dir(), "data") }
 
 // Addr is the server's own host and port.
-func (s *Server) Addr() string { return host.Addr(s.port) }
+func (s *Server) Addr() string { return cmp.Or(s.attached, host.Addr(s.port)) }
 
 // Logs returns the server's log since its last start.
 func (s *Server) Logs() string { return s.postgres.Logs() }
