@@ -28,6 +28,7 @@ var (
 	failures   = setting{Setting: "failures", Workload: workload.Workload{History: clean.History, Failing: 0.01}}
 	duplicates = shaped("duplicates", history.History{Keys: 10_000, Duplicates: 1}).scaled(0.5)
 	reordered  = shaped("reordered", history.History{Keys: 10_000, OutOfOrder: 0.1})
+	mixed      = shaped("mixed", history.History{Keys: 10_000, Duplicates: 0.05, OutOfOrder: 0.05})
 	oneKey     = shaped("one-key", history.History{Keys: 1})
 	idempotent = shaped("idempotency", history.History{Keys: 10_000, IdempotencyIDs: true})
 
@@ -36,6 +37,8 @@ var (
 	approvals = setting{Setting: "approvals", Workload: workload.Workload{History: clean.History, Approvals: true}}.scaled(short)
 	large     = setting{Setting: "large", Workload: workload.Workload{History: clean.History, Padding: 20_000}}.scaled(shorter)
 	distant   = setting{Setting: "distant", Workload: clean, Distance: 2 * time.Millisecond}.scaled(short)
+
+	backlog = setting{Setting: "relay", Workload: clean}
 
 	lone   = setting{Setting: "lone", Kind: trial.Latency, Workload: clean}
 	loaded = setting{Setting: "loaded", Kind: trial.Latency, Workload: clean, HalfOf: CleanFold.Name()}
@@ -67,12 +70,16 @@ var All = []Scenario{
 	againstClean(failures, "1% of events fail", 0.5),
 	againstClean(duplicates, "Half are duplicates", 0.5),
 	againstClean(reordered, "10% are out of order", 0.5),
+	{Name: "mixed", Title: "5% duplicates and 5% out of order", Trials: []trial.Trial{mixed.with(trial.Fold)}},
 	againstClean(oneKey, "One key has them all", 0.5),
 	againstClean(idempotent, "Each has an `idempotency_id`", 0.5),
 
 	{Name: "shared", Title: "Rows shared between keys", Targets: []Target{
 		faster(shared.with(trial.FourLanes), 0.8, shared.with(trial.OneLane)),
 		faster(shared.with(trial.TwoInstances), 0.8, shared.with(trial.OneLane)),
+	}},
+	{Name: "relay", Title: "The outbox's relay, on a backlog", Targets: []Target{
+		faster(backlog.scaled(short).with(trial.Relay), 2, backlog.scaled(shorter/2).with(trial.Forwarder)),
 	}},
 	{Name: "latency", Title: "A lone event, produce to visible",
 		Targets: []Target{{Of: lone.with(trial.Fold), Against: lone.with(trial.A), Metric: trial.P50, Factor: 2, AtMost: true}},
