@@ -31,7 +31,7 @@ type overview struct {
 
 type consumer struct {
 	inbox.ConsumerStatus
-	Samples []sample `json:"samples"`
+	Samples []point `json:"samples"`
 }
 
 type cause struct {
@@ -40,8 +40,8 @@ type cause struct {
 	Advice []inbox.Advice `json:"advice"`
 }
 
-// sample is a point of the charts. What is unknown is nil, and is drawn as a gap.
-type sample struct {
+// point is one sample, for the charts. What is unknown is nil, and is drawn as a gap.
+type point struct {
 	At     time.Time `json:"at"`
 	Lag    *int64    `json:"lag"`
 	Rate   *float64  `json:"rate"`
@@ -122,7 +122,7 @@ func (o overview) failed(now time.Time, err error) *overview {
 	known := o.Consumers
 	o.Problem, o.Consumers = explain(err), nil
 	for _, c := range known {
-		o.Consumers = append(o.Consumers, consumer{c.ConsumerStatus, c.with(sample{At: now})})
+		o.Consumers = append(o.Consumers, consumer{c.ConsumerStatus, c.with(point{At: now})})
 	}
 	return &o
 }
@@ -134,7 +134,7 @@ func (o *overview) next(now time.Time, found survey) *overview {
 	}
 	next := &overview{At: now, MoreCauses: len(found.causes) == inbox.MaxCauses, Outbox: found.outbox}
 	for _, status := range found.consumers {
-		s := sample{At: now, Oldest: new(status.OldestSeconds)}
+		s := point{At: now, Oldest: new(status.OldestSeconds)}
 		if status.Readers > 0 { // only a reader learns of new records
 			s.Lag = new(status.Lag)
 		}
@@ -151,7 +151,7 @@ func (o *overview) next(now time.Time, found survey) *overview {
 }
 
 // with returns a copy of the newest samples, and one more.
-func (c consumer) with(s sample) []sample {
+func (c consumer) with(s point) []point {
 	kept := c.Samples[max(len(c.Samples)+1-maxSamples, 0):]
 	return append(kept[:len(kept):len(kept)], s)
 }
