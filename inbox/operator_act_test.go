@@ -40,7 +40,8 @@ func TestOperatorReleasesAFailedKey(t *testing.T) {
 func TestOperatorUnderIndependent(t *testing.T) {
 	d := newDesk(t, handlers.Independent)
 	d.deliver(noted("A", 1, "bad"), noted("A", 2, "bad"), noted("A", 3, "bad"))
-	assert.Len(t, d.story("A").Timelines, 3)
+	require.Len(t, d.story("A").Timelines, 3)
+	assert.EqualValues(t, 1, d.story("A").Timelines[0].Waiting.Total)
 	d.act(inbox.Skip, inbox.Filter{EventID: "A1"})
 	d.ask(inbox.Request{Verb: inbox.Discard, Filter: inbox.Filter{EventID: "A2"}})
 	d.deliver(noted("A", 2, "corrected")) // before any instance has seen the discard

@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -65,8 +66,9 @@ type storyStream struct {
 	ID       ident.ID
 	Producer string
 	Position int64
-	Turn     *int64 // of the first waiting event
-	Skipped  []Range
+	// Lines names its lines, as holdfast.stream.contenders does.
+	Lines   []byte
+	Skipped []Range
 }
 
 // Story tells of a key. The empty key stands for the events that have none.
@@ -84,15 +86,10 @@ func (o *Operator) Story(ctx context.Context, consumer, key string) (Story, erro
 		return Story{}, err
 	}
 	for _, s := range streams {
-		t := Timeline{Producer: s.Producer, Position: s.Position, Started: s.Position >= c.rules.First, Skipped: s.Skipped}
-		t.Waiting, err = o.list(ctx, `p.stream = $1 and p.turn is not null`, `p.turn, p.id`, Page{Limit: storyLength}, uuid.UUID(s.ID))
+		t, err := o.timeline(ctx, c.rules, s)
 		if err != nil {
 			return Story{}, err
 		}
-		if hasGaps(c.rules) && s.Turn != nil && *s.Turn-1 > s.Position {
-			t.Missing = &Range{s.Position + 1, *s.Turn - 1}
-		}
-		t.Summary = t.settled(c.rules) + t.blocked()
 		story.Timelines, story.Advice = append(story.Timelines, t), append(story.Advice, t.advice()...)
 	}
 	story.Aside, err = o.list(ctx, `p.consumer = $1 and coalesce(p.key, '') = $2 and p.turn is null`,
@@ -109,6 +106,25 @@ func (o *Operator) Story(ctx context.Context, consumer, key string) (Story, erro
 	return story, err
 }
 
+func (o *Operator) timeline(ctx context.Context, rules order.Rules, s storyStream) (t Timeline, err error) {
+	var lines [][16]byte // pending rows are indexed by line, and not by stream
+	for producer := range strings.SplitSeq(string(s.Lines), "\x00") {
+		lines = append(lines, ident.Line(s.ID, producer))
+	}
+	t = Timeline{Producer: s.Producer, Position: s.Position, Started: s.Position >= rules.First, Skipped: s.Skipped}
+	t.Waiting, err = o.list(ctx, `p.line = any ($1) and p.turn is not null`, `p.turn, p.id`, Page{Limit: storyLength}, lines)
+	if err != nil {
+		return t, err
+	}
+	var turn *int64
+	err = o.pool.QueryRow(ctx, `select min(turn) from holdfast.pending where line = any ($1)`, lines).Scan(&turn)
+	if hasGaps(rules) && turn != nil && *turn-1 > s.Position {
+		t.Missing = &Range{s.Position + 1, *turn - 1}
+	}
+	t.Summary = t.settled(rules) + t.blocked()
+	return t, err
+}
+
 func hasGaps(r order.Rules) bool {
 	return r.Contract == order.Contiguous || r.Contract == order.Chained
 }
@@ -118,7 +134,7 @@ func (o *Operator) streamsOf(ctx context.Context, c registered, key string) ([]s
 	streamKey, _ := c.rules.Stream(key, "")
 	return selectAll[storyStream](ctx, o.pool, `
 		select id, coalesce(nullif(producer, ''), owner, ''), position,
-		       (select min(turn) from holdfast.pending where stream = s.id),
+		       coalesce(contenders, convert_to(owner, 'UTF8')),
 		       (select coalesce(json_agg(k order by first), '[]')
 		        from (select first, last from holdfast.skipped where stream = s.id order by first desc limit $5) k)
 		from holdfast.stream s
