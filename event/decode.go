@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"time"
@@ -21,7 +20,7 @@ type decoding struct {
 // decode fills e and, unless its error is fatal, w.content.
 func (c *compiled) decode(w *workspace, r *Record, s Settings, e *Envelope) error {
 	d := decoding{compiled: c, w: w, r: r}
-	text := stripPrefixes(r.Value)
+	text := canon.StripPrefixes(r.Value)
 	if d.tombstone() {
 		if c.TombstoneType == "" {
 			return ErrTombstone
@@ -37,17 +36,6 @@ func (c *compiled) decode(w *workspace, r *Record, s Settings, e *Envelope) erro
 	e.Sequence = d.number(fieldSequence)
 	e.Previous = d.number(fieldPrevious)
 	return d.err
-}
-
-// stripPrefixes removes a Schema Registry prefix (a zero byte and a four-byte
-// schema id) and a byte order mark. No JSON text starts with either.
-func stripPrefixes(text []byte) []byte {
-	const registryPrefix, byteOrderMark = 5, "\uFEFF"
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-	if len(text) >= registryPrefix && text[0] == 0 {
-		return bytes.TrimPrefix(text[registryPrefix:], []byte(byteOrderMark))
-	}
-	return text
 }
 
 func (d *decoding) tombstone() bool { return d.r.Value == nil }

@@ -1,0 +1,14 @@
+package canon
+
+import "bytes"
+
+// StripPrefixes removes a Schema Registry prefix (a zero byte and a four-byte
+// schema id) and a byte order mark. No JSON text starts with either.
+func StripPrefixes(text []byte) []byte {
+	const registryPrefix, byteOrderMark = 5, "\uFEFF"
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	if len(text) >= registryPrefix && text[0] == 0 {
+		return bytes.TrimPrefix(text[registryPrefix:], []byte(byteOrderMark))
+	}
+	return text
+}
