@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/internal/testenv/process"
+	"github.com/holdfast/holdfast/internal/testenv/stockapi"
 )
 
 const (
@@ -39,7 +40,7 @@ func TestMain(m *testing.M) {
 	ctx := context.Background()
 	var buildErr, serverErr, brokerErr error
 	var starting sync.WaitGroup
-	starting.Go(func() { binaries, buildErr = process.Build(ctx, stockProjector, approvalView, "holdfast") })
+	starting.Go(func() { binaries, buildErr = process.Build(ctx, stockProjector, approvalView, "holdfast", stockapi.Program) })
 	starting.Go(func() { sharedServer, serverErr = openServer(ctx) })
 	starting.Go(func() { sharedBroker, brokerErr = openBroker(ctx) })
 	starting.Wait()
