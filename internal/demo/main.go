@@ -27,6 +27,7 @@ var scenes = []struct {
 	{"Another producer's numbers prove nothing", (*stage).foreignProducer},
 	{"SIGKILL between the write and the acknowledgement doubles nothing", (*stage).kill},
 	{"200,000 stock events, some twice and some out of order", (*stage).backlog},
+	{"A command that timed out is retried, and takes effect once", (*stage).timedOutCommand},
 }
 
 func main() {

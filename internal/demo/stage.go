@@ -9,6 +9,7 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/internal/testenv/process"
+	"github.com/holdfast/holdfast/internal/testenv/stockapi"
 )
 
 // Each program's main consumer and group have the program's name.
@@ -34,7 +35,7 @@ type stage struct {
 
 func (s *stage) open(ctx context.Context) (err error) {
 	fmt.Println("Building the projectors.")
-	if s.binaries, err = process.Build(ctx, approvalView, stockProjector); err != nil {
+	if s.binaries, err = process.Build(ctx, approvalView, stockProjector, stockapi.Program); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.binaries.Close)
