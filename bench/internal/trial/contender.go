@@ -22,6 +22,9 @@ type Contender struct {
 	migrate   bool     // its database also needs Holdfast's schema
 	tables    []string // where its effects are
 
+	// backlog is set for a relay, which writes to the topic instead.
+	backlog backlogWriter
+
 	// totals are queries for one number each, with the number that they must give in the end.
 	totals func(workload.Outcome) map[string]int64
 }

@@ -3,6 +3,7 @@ package trial
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // drain times a contender from getting its partitions to its last effect.
@@ -32,20 +33,28 @@ func (r *Runner) drain(ctx context.Context, t Trial) (Sample, error) {
 	if err != nil {
 		return nil, err
 	}
+	sample, err := x.drained(ctx, before, want.Events, want.Records, ended.Sub(began))
+	if err != nil {
+		return nil, err
+	}
+	return sample, x.verify(ctx)
+}
+
+// drained returns the sample of a finished drain, given the counters at its start.
+func (x *run) drained(ctx context.Context, before Sample, events, records int, took time.Duration) (Sample, error) {
 	sample, err := x.counters(ctx)
 	if err != nil {
 		return nil, err
 	}
-
 	for _, counter := range []Metric{ContenderCPU, PostgresCPU, KafkaCPU, WAL, Disk} {
 		sample[counter] -= before[counter]
 	}
-	sample[WAL] /= float64(want.Events)
-	sample[Disk] /= float64(want.Events)
-	sample[Records] = float64(want.Records)
-	sample[Seconds] = ended.Sub(began).Seconds()
+	sample[WAL] /= float64(events)
+	sample[Disk] /= float64(events)
+	sample[Records] = float64(records)
+	sample[Seconds] = took.Seconds()
 	sample[Rate] = sample[Records] / sample[Seconds]
-	return sample, x.verify(ctx)
+	return sample, nil
 }
 
 // counters reads what has been used so far.

@@ -106,6 +106,9 @@ func (r *Runner) Run(ctx context.Context, t Trial, earlier Results) (Sample, err
 	case Idle:
 		return r.idle(ctx, t)
 	default:
+		if t.Contender.backlog != nil {
+			return r.relay(ctx, t)
+		}
 		return r.drain(ctx, t)
 	}
 }
