@@ -48,7 +48,9 @@ func findPrograms(serverDir string) (string, error) {
 func installed() (string, bool) {
 	var dirs []string
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		dirs = append(dirs, filepath.Dir(initdb))
+		if target, err := filepath.EvalSymlinks(initdb); err == nil { // pg_dump is beside the real file
+			dirs = append(dirs, filepath.Dir(target))
+		}
 	}
 	for _, pattern := range []string{"/usr/lib/postgresql/??/bin", "/usr/pgsql-??/bin", "/opt/homebrew/opt/postgresql@??/bin"} {
 		versions, _ := filepath.Glob(pattern)
