@@ -11,6 +11,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/holdfast/holdfast/consumer"
+	"github.com/holdfast/holdfast/event/decoders"
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/handlers/approval"
 )
@@ -31,7 +32,11 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	all := approval.Consumers()
+	decoder, err := decoders.FromEnv(approval.Fields)
+	if err != nil {
+		return err
+	}
+	all := approval.ConsumersWith(decoder)
 	var picked []*handlers.Registry
 	for _, name := range chosen.Consumers {
 		name = strings.TrimSpace(name)

@@ -6,12 +6,21 @@ import (
 	"os"
 
 	"github.com/holdfast/holdfast/consumer"
+	"github.com/holdfast/holdfast/event/decoders"
 	"github.com/holdfast/holdfast/handlers/stock"
 )
 
 func main() {
-	if err := consumer.Main(stock.Consumer()); err != nil {
+	if err := run(); err != nil {
 		slog.Error(err.Error())
 		os.Exit(1)
 	}
+}
+
+func run() error {
+	decoder, err := decoders.FromEnv(stock.Fields)
+	if err != nil {
+		return err
+	}
+	return consumer.Main(stock.ConsumerWith(decoder))
 }

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 
+	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/outbox"
 )
@@ -46,21 +47,25 @@ type FollowUp struct {
 
 type approval = handlers.Event[Approved]
 
-// Consumers declares approval-view, approval-followup and approval-audit.
-func Consumers() []*handlers.Registry {
-	followUps := declare("approval-followup", handlers.Contiguous, followUp)
+// Fields says where an approval has its key, its number and its producer.
+var Fields = handlers.JSON{Key: "payload.document_id", Sequence: "payload.document_sequence", Producer: "payload.producer_id"}
+
+// Consumers declares approval-view, approval-followup and approval-audit, on the default envelope.
+func Consumers() []*handlers.Registry { return ConsumersWith(Fields) }
+
+// ConsumersWith is Consumers for a topic of another format.
+func ConsumersWith(decoder event.Decoder) []*handlers.Registry {
+	followUps := declare("approval-followup", handlers.Contiguous, decoder, followUp)
 	outbox.Use(followUps)
 	return []*handlers.Registry{
-		declare("approval-view", handlers.Contiguous, view),
+		declare("approval-view", handlers.Contiguous, decoder, view),
 		followUps,
-		declare("approval-audit", handlers.Independent, audit),
+		declare("approval-audit", handlers.Independent, decoder, audit),
 	}
 }
 
-func declare(name string, order handlers.Order, handle func(context.Context, *handlers.Tx, approval) error) *handlers.Registry {
-	r := handlers.New(name, order, handlers.JSON{
-		Key: "payload.document_id", Sequence: "payload.document_sequence", Producer: "payload.producer_id",
-	})
+func declare(name string, order handlers.Order, decoder event.Decoder, handle func(context.Context, *handlers.Tx, approval) error) *handlers.Registry {
+	r := handlers.New(name, order, decoder)
 	r.DefaultTopics("document.events")
 	r.Migrations("approval", migrations)
 	handlers.On(r, "document.approved", 1, handle)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
 )
 
@@ -51,11 +52,15 @@ func (c Changed) Validate() error {
 // IdempotencyKey makes Holdfast tell, in Event.Repeat, if this stock has had the id before.
 func (c Changed) IdempotencyKey() string { return c.IdempotencyID }
 
-// Consumer declares the consumer stock-projector.
-func Consumer() *handlers.Registry {
-	r := handlers.New("stock-projector", handlers.Contiguous, handlers.JSON{
-		Key: "payload.stock_id", Sequence: "payload.stock_sequence", Producer: "payload.producer_id",
-	})
+// Fields says where a stock event has its key, its number and its producer.
+var Fields = handlers.JSON{Key: "payload.stock_id", Sequence: "payload.stock_sequence", Producer: "payload.producer_id"}
+
+// Consumer declares the consumer stock-projector, on the default envelope.
+func Consumer() *handlers.Registry { return ConsumerWith(Fields) }
+
+// ConsumerWith is Consumer for a topic of another format.
+func ConsumerWith(decoder event.Decoder) *handlers.Registry {
+	r := handlers.New("stock-projector", handlers.Contiguous, decoder)
 	r.DefaultTopics("stock.events")
 	r.Migrations("stock", migrations)
 	stocks := handlers.NewTable[Stock](r, "stock", "stock_id")
