@@ -37,6 +37,10 @@ test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pg
 bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
 	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
 
+.PHONY: bench-commands
+bench-commands: ## Time commands against hand-written SQL, and until they can be read (needs Java 17 and Maven)
+	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench-commands ./commands && exec ../bin/bench-commands $(BENCHFLAGS)
+
 .PHONY: test-containers
 test-containers: ## Run the integration tests on containers (needs Docker; POSTGRES_IMAGE and KAFKA_IMAGE name others)
 	@docker version >/dev/null 2>&1 || { echo "No Docker engine answers 'docker version'. Start one, or run make test-kafka, which needs none." >&2; exit 1; }
