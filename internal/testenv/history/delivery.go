@@ -15,7 +15,10 @@ import (
 const window = 5000
 
 // Deliveries yields the events as a consumer meets them: each at least once, some twice, some late.
-func (h History) Deliveries() iter.Seq[Event] {
+func (h History) Deliveries() iter.Seq[Event] { return h.Deliver(h.Events()) }
+
+// Deliver is Deliveries for events from elsewhere.
+func (h History) Deliver(events iter.Seq[Event]) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		random := rand.New(h.source(deliveryStream))
 		withheld := map[string][]Event{} // by stock, until a later event has overtaken them
@@ -29,7 +32,7 @@ func (h History) Deliveries() iter.Seq[Event] {
 			return !slices.ContainsFunc(events, func(e Event) bool { return !yield(e) })
 		}
 
-		for e := range h.Events() {
+		for e := range events {
 			now := &due[step%window]
 			if random.Float64() < h.OutOfOrder {
 				withheld[e.StockID] = append(withheld[e.StockID], e)
