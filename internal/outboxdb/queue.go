@@ -139,15 +139,22 @@ func (q *Queue) Load(ctx context.Context, topic string) (b Batch, err error) {
 
 const refusedBefore = `select true from holdfast.outbox r where r.line = m.line and r.state = 'refused' and r.position < m.position`
 
+// atPositions picks a topic's ready messages, each by its own lookup. With the
+// statistics of an empty table, "position = any($2)" would filter the whole backlog.
+// The reason is checked again if another relay has refused the message meanwhile.
+const atPositions = `
+	where reason is null and ctid = any(array(
+		select (select ctid from holdfast.outbox where topic = $1 and state = 'ready' and position = p)
+		from unnest($2::bigint[]) p))`
+
 // Hold moves stopped messages out of the queue's way. Locking the refused message
 // makes an operator's release either see them or come first.
 func (q *Queue) Hold(ctx context.Context, topic string, positions []int64) error {
 	if len(positions) == 0 {
 		return nil
 	}
-	return q.run(ctx, nil, `
-		update holdfast.outbox m set state = 'held'
-		where topic = $1 and state = 'ready' and position = any($2) and (`+refusedBefore+` limit 1 for share)`, topic, positions)
+	return q.run(ctx, nil, `update holdfast.outbox m set state = 'held'`+atPositions+` and (`+refusedBefore+` limit 1 for share)`,
+		topic, positions)
 }
 
 // Delete removes messages that Kafka has acknowledged. One that another relay has
@@ -156,7 +163,7 @@ func (q *Queue) Delete(ctx context.Context, topic string, positions []int64) err
 	if len(positions) == 0 {
 		return nil
 	}
-	return q.run(ctx, nil, `delete from holdfast.outbox where topic = $1 and state = 'ready' and position = any($2)`, topic, positions)
+	return q.run(ctx, nil, `delete from holdfast.outbox`+atPositions, topic, positions)
 }
 
 // Refuse keeps a message for an operator, and so stops its key.

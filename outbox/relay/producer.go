@@ -107,6 +107,9 @@ func (p *producer) findTopic(ctx context.Context) error {
 // produce returns each message's outcome. If Kafka is too slow it closes the client,
 // which is the only way to give up on records in flight.
 func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []error {
+	if p.client.Context().Err() != nil { // the call before finished just as it timed out
+		return slices.Repeat([]error{errTimeout}, len(messages))
+	}
 	outcomes := make([]error, len(messages))
 	ctx, cancel := context.WithTimeoutCause(ctx, kafkaTimeout, errTimeout)
 	defer cancel()
@@ -125,8 +128,11 @@ func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []e
 	}
 	p.buffering.Unlock()
 
-	defer context.AfterFunc(ctx, p.close)()
+	spare := context.AfterFunc(ctx, p.close)
 	unanswered.Wait()
+	if !spare() {
+		p.close() // waits until it is closed
+	}
 	return outcomes
 }
 
