@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/settings"
+	"github.com/holdfast/holdfast/outbox"
 )
 
 // The exit codes besides 0.
@@ -90,10 +91,10 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Look:", a.statusCommand(), a.listCommand(), a.showCommand(), a.historyCommand())
+	group("Look:", a.statusCommand(), a.listCommand(), a.showCommand(), a.historyCommand(), a.consoleCommand())
 	group("Act on events:", a.eventCommands()...)
 	group("Act on consumers:", a.seekCommand(), a.seedCommand(), a.pauseCommand(), a.resumeCommand())
-	root.AddCommand(a.migrateCommand(), a.sendCommand(), a.versionCommand())
+	root.AddCommand(a.outboxCommand(), a.migrateCommand(), a.sendCommand(), a.versionCommand())
 	return root
 }
 
@@ -162,6 +163,9 @@ func (a *app) migrateCommand() *cobra.Command {
 				return err
 			}
 			if err := inbox.Migrate(cmd.Context(), pool); err != nil {
+				return err
+			}
+			if err := outbox.Migrate(cmd.Context(), pool); err != nil {
 				return err
 			}
 			return a.print(cmd, map[string]bool{"up_to_date": true}, func(p *printer) { p.line("The schema holdfast is up to date.") })

@@ -8,12 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/outbox"
 )
 
 // status is what the command of that name prints.
 type status struct {
 	Consumers []inbox.ConsumerStatus `json:"consumers"`
 	Causes    []inbox.Cause          `json:"causes"`
+	Outbox    outbox.Counts          `json:"outbox"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -29,6 +31,9 @@ func (a *app) statusCommand() *cobra.Command {
 			if s.Consumers, err = o.Consumers(cmd.Context()); err != nil {
 				return err
 			}
+			if s.Outbox, err = outbox.Count(cmd.Context(), a.pool); err != nil {
+				return err
+			}
 			s.Consumers = slices.DeleteFunc(s.Consumers, func(c inbox.ConsumerStatus) bool {
 				return filter.Consumer != "" && c.Name != filter.Consumer
 			})
@@ -38,6 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 					p.partitions(s.Consumers[0].Partitions)
 				}
 				p.causes(s.Causes)
+				p.outbox(s.Outbox)
 			})
 		}),
 	}
@@ -95,9 +101,12 @@ func (p *printer) causes(causes []inbox.Cause) {
 	if len(causes) == inbox.MaxCauses {
 		p.line("These are the %d largest groups; flags narrow them down.", inbox.MaxCauses)
 	}
-	if advice := causes[0].Advice(); len(advice) > 0 {
-		p.heading("For the first group:")
-		p.advice(advice[:1])
+	for _, c := range causes { // only a retry is safe to suggest for events that nobody has looked at
+		if advice := c.Advice(); len(advice) > 0 && advice[0].Verb == inbox.Retry {
+			p.heading("For cause %s:", c.Code)
+			p.advice(advice[:1])
+			break
+		}
 	}
 	p.heading("'holdfast list' names the events, and 'holdfast show --key KEY' says what releases a key.")
 }
