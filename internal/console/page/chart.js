@@ -20,14 +20,15 @@ function runs(samples, field) {
   return found.filter((run) => run.length);
 }
 
-// chart draws one field of the samples, from zero to its peak.
-export function chart({ title, tone, samples, field, format }) {
+// chart draws one field of the samples, from zero to its peak. The scale reaches
+// at least the floor, so that a lag of 2 doesn't look like a mountain.
+export function chart({ title, tone, samples, field, floor, format }) {
   const show = (sample) => (sample?.[field] == null ? "–" : format(sample[field]));
   const start = Date.parse(samples[0]?.at);
   const span = Date.parse(samples.at(-1)?.at) - start || 1;
   const peak = Math.max(0, ...samples.map((sample) => sample[field]));
   const x = (sample) => (width * (Date.parse(sample.at) - start)) / span;
-  const y = (sample) => height * (1 - (0.92 * sample[field]) / (peak || 1));
+  const y = (sample) => height * (1 - (0.92 * sample[field]) / Math.max(peak, floor));
 
   const plot = svg("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true });
   for (const run of runs(samples, field)) {

@@ -53,7 +53,7 @@ export function eventTable(events) {
     ["Event", "", eventLink],
     ["Key", "", keyLink],
     ["Sequence", "number", (e) => e.sequence],
-    ["Reason", "wide", (e) => [h("strong", words(e.reason)), " ", text(e.detail), " ", wish(e)]],
+    ["Reason", "wide", (e) => [h("strong", `${words(e.reason)}: `), text(e.detail), " ", wish(e)]],
     ["Consumer", "short", (e) => text(e.consumer)],
     ["Age", "number", (e) => age(e.received_at)],
   ]);

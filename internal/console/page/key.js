@@ -13,6 +13,8 @@ const eventsShown = 5;
 export async function key({ consumer, key }) {
   const story = await get("key", { consumer, key });
   const all = link("events", { consumer, key }, "All its unsettled events");
+  // Events aside are picked by their row's id. Their actions are on their own pages, where it is clear which is meant.
+  const advice = story.advice.filter((one) => !one.filter.id);
   const timelines = story.timelines.map((t) =>
     card(["Timeline", t.producer && [" of producer ", text(t.producer)]], all, timeline(t, story)));
   return {
@@ -20,7 +22,7 @@ export async function key({ consumer, key }) {
     body: [
       h("div", h("h1", "Key ", text(key)), h("p.dim", text(consumer), `, ${story.contract} order`)),
       h("div.pair", h("div.stack", timelines.length ? timelines : card("Timeline", null, empty("This consumer has no position for the key."))),
-        story.advice.length > 0 && h("div", adviceCard(story.advice))),
+        advice.length > 0 && h("div", adviceCard(advice))),
       story.aside.total > 0 && card(`${plural(story.aside.total, "event")} parked aside, blocking nothing`, null, eventTable(story.aside.events)),
       story.actions.length > 0 && card("Actions on this key", null, actionTable(story.actions)),
     ],
@@ -51,5 +53,5 @@ function settled(t, story) {
 
 function waiting(e) {
   const title = [e.sequence !== null && h("strong", `Sequence ${e.sequence}`), badge(e.state), eventLink(e), wish(e), h("span.dim", `${age(e.received_at)} ago`)];
-  return stop(e.state, title, e.state !== "held" && h("p", h("strong", words(e.reason)), " ", text(e.detail)));
+  return stop(e.state, title, e.state !== "held" && h("p", h("strong", `${words(e.reason)}: `), text(e.detail)));
 }

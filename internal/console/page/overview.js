@@ -64,9 +64,9 @@ function consumer(c) {
       h("div.row", h("span.dim", `${c.contract}, ${plural(c.readers, "instance")}`), actionButton({ verb: c.paused ? "resume" : "pause", filter })),
       h("div.row", unsettled.map((state) => link("events", { ...filter, state }, badge(state, `${count(c[state])} ${state}`))),
         unsettled.length === 0 && h("span.dim", "nothing unsettled"))),
-    chart({ title: "Lag", tone: "wait", samples, field: "lag", format: compact }),
-    chart({ title: "Records a second", tone: "good", samples, field: "rate", format: compact }),
-    chart({ title: "Oldest unsettled", tone: "warn", samples, field: "oldest", format: (s) => (s ? duration(s) : "none") }));
+    chart({ title: "Lag", tone: "wait", samples, field: "lag", floor: 100, format: compact }),
+    chart({ title: "Records a second", tone: "good", samples, field: "rate", floor: 10, format: compact }),
+    chart({ title: "Oldest unsettled", tone: "warn", samples, field: "oldest", floor: 600, format: (s) => (s ? duration(s) : "none") }));
 }
 
 function causeTable(causes) {
