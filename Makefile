@@ -33,6 +33,26 @@ test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17 and Mave
 test-pgbouncer: ## Run all tests through PgBouncer in transaction mode (needs pgbouncer)
 	HOLDFAST_TEST_PGBOUNCER=1 $(GO_TEST) ./...
 
+# The server runs unprivileged, so its programs can't lie in root's home.
+POSTGRES18 ?= /tmp/holdfast-postgres18
+
+.PHONY: test-postgres18
+test-postgres18: ## Run all tests on PostgreSQL 18 (needs micromamba, or POSTGRES18 naming an installation)
+	test -x "$(POSTGRES18)/bin/initdb" || micromamba create --yes --quiet --prefix "$(POSTGRES18)" --channel conda-forge postgresql=18
+	HOLDFAST_TEST_POSTGRES_BIN="$(POSTGRES18)/bin" $(GO_TEST) ./...
+
+.PHONY: chaos
+chaos: ## Inject random faults and check the promise (needs Java 17 and Maven; CHAOSFLAGS='-faults 1000 -seed 1')
+	go run ./internal/chaos $(CHAOSFLAGS)
+
+.PHONY: chaos-mutants
+chaos-mutants: ## Break deduplication and ordering on purpose, and see the chaos checker notice
+	go run ./internal/chaos -mutants -faults 10
+
+.PHONY: growth
+growth: ## Check memory and print times under large backlogs (Linux)
+	HOLDFAST_TEST_GROWTH=1 go test -count=1 -v -timeout 30m -run TestGrowth $(TESTFLAGS) ./integration/
+
 .PHONY: bench
 bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
 	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
