@@ -20,6 +20,8 @@ import (
 const (
 	stockProjector = "stock-projector"
 	approvalView   = "approval-view"
+	operatorTool   = "holdfast"
+	killer         = "killer"
 )
 
 // Tests share these, each with a database, topics and groups of its own. A test that breaks a
@@ -40,7 +42,9 @@ func TestMain(m *testing.M) {
 	ctx := context.Background()
 	var buildErr, serverErr, brokerErr error
 	var starting sync.WaitGroup
-	starting.Go(func() { binaries, buildErr = process.Build(ctx, stockProjector, approvalView, "holdfast", stockapi.Program) })
+	starting.Go(func() {
+		binaries, buildErr = process.Build(ctx, stockProjector, approvalView, operatorTool, stockapi.Program, "./testdata/"+killer)
+	})
 	starting.Go(func() { sharedServer, serverErr = openServer(ctx) })
 	starting.Go(func() { sharedBroker, brokerErr = openBroker(ctx) })
 	starting.Wait()
@@ -72,6 +76,8 @@ func openBroker(ctx context.Context) (*kafka.Broker, error) {
 	if addr := os.Getenv("HOLDFAST_TEST_KAFKA_ADDR"); addr != "" {
 		return kafka.Attach(ctx, addr)
 	}
-	// Large enough for a record past Holdfast's own limit.
-	return kafka.New(ctx, kafka.Options{Properties: map[string]string{"message.max.bytes": "16777216"}})
+	return kafka.New(ctx, kafka.Options{Properties: map[string]string{
+		"message.max.bytes":      "16777216", // large enough for a record past Holdfast's own limit
+		"log.cleaner.backoff.ms": "1000",
+	}})
 }
