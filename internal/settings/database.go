@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,7 @@ type Database struct {
 // connections, unless the URL has pool_max_conns.
 func (d Database) Pool(ctx context.Context, size int) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(d.DatabaseURL)
-	if err != nil { // pgx's error may show the password
+	if err != nil || spillsPassword.MatchString(d.DatabaseURL) { // pgx's error may show the password
 		return nil, errors.New("DATABASE_URL is not a valid PostgreSQL connection string, such as " +
 			"postgres://user:password@host:5432/database; special characters in a password need percent-encoding")
 	}
@@ -35,6 +36,11 @@ func (d Database) Pool(ctx context.Context, size int) (*pgxpool.Pool, error) {
 	}
 	return pgxpool.NewWithConfig(ctx, config)
 }
+
+// spillsPassword matches a URL in which an unescaped @, / or ? may have moved a part
+// of the password to where errors would quote it: an @ that doesn't end the user
+// information, and isn't in the value of a parameter.
+var spillsPassword = regexp.MustCompile(`^postgres(ql)?://[^@/?#]*[@/?#][^=]*@`)
 
 // poolerCheck does without named prepared statements behind a pooler, which may
 // hand each transaction to another backend.
