@@ -3,8 +3,10 @@ package consumer
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/pace"
 )
@@ -61,17 +63,40 @@ func (s *session) dequeued(items []*inbox.Item) {
 	s.due.Raise() // there may be more
 }
 
-// sweep applies the inbox retention. Only the reader of one partition does, as
-// several sweepers would just get in each other's way.
+// leads reports whether this instance does the chores that need doing only once.
+// Two that both believe so only repeat some work.
+func (s *session) leads() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.assigned[inbox.Partition{Topic: s.config.Topics[0]}] != nil
+}
+
+// fetchMissing feeds the lanes what the user's function finds for old gaps.
+func (s *session) fetchMissing(ctx context.Context) {
+	every := s.inbox.FetchEvery()
+	for since := (time.Time{}); every > 0 && pace.Sleep(ctx, every, nil); {
+		if !s.leads() {
+			since = time.Time{}
+			continue
+		}
+		now := time.Now()
+		err := s.inbox.FetchMissing(ctx, since, now, func(records []event.Record) {
+			// They belong to no partition, so their span moves no offset.
+			s.deliver(ctx, new(assignment).extend(0, 0, len(records)), slices.Values(records))
+		})
+		if s.report(ctx, "gaps", err) {
+			since = now
+		}
+	}
+}
+
+// sweep applies the inbox retention.
 func (s *session) sweep(ctx context.Context) {
 	if s.config.Retention == 0 {
 		return
 	}
 	for pace.Sleep(ctx, min(max(s.config.Retention/10, time.Second), time.Hour), nil) {
-		s.mu.Lock()
-		ours := s.assigned[inbox.Partition{Topic: s.config.Topics[0]}] != nil
-		s.mu.Unlock()
-		if !ours {
+		if !s.leads() {
 			continue
 		}
 		removed, err := s.inbox.Sweep(ctx, s.config.Topics)

@@ -118,6 +118,7 @@ func (s *session) run(parent context.Context) error {
 	loops.Go(func() { s.watchTopics(ctx, client) })
 	loops.Go(func() { s.pollDue(ctx) })
 	loops.Go(func() { s.sweep(ctx) })
+	loops.Go(func() { s.fetchMissing(ctx) })
 	loops.Go(func() { s.reportBacklog(ctx) })
 
 	<-ctx.Done()

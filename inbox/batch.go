@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -109,9 +110,9 @@ func (l *Lane) newBatch(items []*Item) *batch {
 		if c.limit > 0 {
 			b.limit, b.caution = min(b.limit, c.limit), c
 		}
-		b.items = items[:i+1]
 		b.marks = binary.BigEndian.AppendUint32(b.marks, it.mark())
 	}
+	b.items = slices.Clone(items[:len(b.marks)/markSize]) // an abandoned batch outlives the caller's slice
 	return b
 }
 

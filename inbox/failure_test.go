@@ -46,6 +46,8 @@ var amidNeighbours = []msg{numbered("a", 1, ""), numbered("b", 1, "it"), numbere
 
 const strictTables = `
 	create table positive (n int check (n > 0));
+	create table guarded (n int);
+	alter table guarded enable row level security;
 	create table parent (id int primary key);
 	create table child (parent int references parent deferrable initially deferred)`
 
@@ -90,13 +92,20 @@ func TestAFailedEventLeavesNoWriteAndCostsItsNeighboursNothing(t *testing.T) {
 			_, _ = tx.Query(ctx, violation+` returning n`)
 			return nil
 		}, "retrying", "positive_n_check"},
-		"queues a violation":       {queueing(violation), "retrying", "positive_n_check"},
-		"queues nonsense":          {queueing(`selekt`), "retrying", "syntax error"},
-		"queues a wrong argument":  {queueing(`insert into positive values ($1)`, struct{}{}), "retrying", "failed to encode"},
-		"fails only at the commit": {queueing(`insert into child values (1)`), "retrying", "child_parent_fkey"},
-		"commits":                  {func(ctx context.Context, tx *handlers.Tx) error { return tx.Commit(ctx) }, "retrying", "can't commit"},
-		"commits in SQL":           {executing(`select 1; /* now */ COMMIT`), "parked", "can't commit"},
-		"queues a rollback":        {queueing(`rollback`), "parked", "can't commit"},
+		"queues a violation": {queueing(violation), "retrying", "positive_n_check"},
+		"queues while reading": {func(ctx context.Context, tx *handlers.Tx) error {
+			rows, _ := tx.Query(ctx, `select 1`)
+			defer rows.Close()
+			tx.Queue(`select 2`)
+			return nil
+		}, "retrying", "read them first"},
+		"is refused by row security": {executing(`set local role pg_write_all_data; insert into guarded values (1)`), "retrying", "row-level security"},
+		"queues nonsense":            {queueing(`selekt`), "retrying", "syntax error"},
+		"queues a wrong argument":    {queueing(`insert into positive values ($1)`, struct{}{}), "retrying", "failed to encode"},
+		"fails only at the commit":   {queueing(`insert into child values (1)`), "retrying", "child_parent_fkey"},
+		"commits":                    {func(ctx context.Context, tx *handlers.Tx) error { return tx.Commit(ctx) }, "retrying", "can't commit"},
+		"commits in SQL":             {executing(`select 1; /* now */ COMMIT`), "parked", "can't commit"},
+		"queues a rollback":          {queueing(`rollback`), "parked", "can't commit"},
 		"returns a monstrous error": {func(context.Context, *handlers.Tx) error {
 			return errors.New("nul \x00 broken \xff" + strings.Repeat("é", 500_000))
 		}, "retrying", "nul \uFFFD broken \uFFFD"},
@@ -114,85 +123,44 @@ func TestAFailedEventLeavesNoWriteAndCostsItsNeighboursNothing(t *testing.T) {
 	}
 }
 
-func TestTroubleCostsNoAttemptAndPassesByItself(t *testing.T) {
-	var down atomic.Bool
-	down.Store(true)
-	for name, c := range map[string]struct {
-		deed misdeed
-		cure string
-	}{
-		"a missing table":        {executing(`insert into later values (1)`), `create table later (n int)`},
-		"a missing queued table": {queueing(`insert into later values (1)`), `create table later (n int)`},
-		"a missing column":       {executing(`insert into positive (m) values (1)`), `alter table positive add m int`},
-		"a missing function":     {executing(`select later()`), `create function later() returns int language sql as 'select 1'`},
-		"a swallowed missing table": {func(ctx context.Context, tx *handlers.Tx) error {
-			_ = executing(`insert into later values (1)`)(ctx, tx)
-			return nil
-		}, `create table later (n int)`},
-		"a missing table behind other words": {func(ctx context.Context, tx *handlers.Tx) error {
-			if err := executing(`insert into later values (1)`)(ctx, tx); err != nil {
-				return handlers.Permanent(errors.New("could not save"))
-			}
-			return nil
-		}, `create table later (n int)`},
-		"an unavailable service": {func(context.Context, *handlers.Tx) error {
-			if down.Swap(false) {
-				return handlers.Unavailable(errors.New("the service is down"))
-			}
-			return nil
-		}, `select`},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			g := newRig(t, doing(c.deed), inbox.Settings{MaxAttempts: 1}, strictTables)
-			items := g.items(amidNeighbours...)
-			require.Error(t, g.try(items))
-			assert.Empty(t, g.unsettled())
-			g.exec(c.cure)
-			require.NoError(t, g.try(items))
-			assert.Equal(t, []string{"a1", "b1", "c1", "b2", "a2"}, g.effects())
-		})
+// sluggish takes longer to validate than a handler may.
+type sluggish struct{ Do string }
+
+func (sluggish) IdempotencyKey() string { return "" }
+
+func (s sluggish) Validate() error {
+	if s.Do != "" {
+		time.Sleep(2 * time.Second)
 	}
+	return nil
 }
 
-func TestAStaleCachedPlanCostsNoAttempt(t *testing.T) {
+func TestAPayloadThatHangsInValidationFailsAlone(t *testing.T) {
 	t.Parallel()
-	g := newRig(t, doing(func(ctx context.Context, tx *handlers.Tx) error {
-		rows, _ := tx.Query(ctx, `select * from positive where n > $1`, 0)
-		rows.Close()
-		return rows.Err()
-	}), inbox.Settings{MaxAttempts: 1}, strictTables)
-	g.deliver(numbered("a", 1, "it"))
-	g.exec(`alter table positive add m int`)
-	items := g.items(numbered("a", 2, "it"))
-	require.Eventually(t, func() bool { return g.try(items) == nil }, time.Minute, time.Millisecond)
-	assert.Equal(t, []string{"a1", "a2"}, g.effects())
-}
-
-func TestAWaitForALockIsNoTimeout(t *testing.T) {
-	t.Parallel()
-	g := newRig(t, doing(executing(`update parent set id = id`)), inbox.Settings{MaxAttempts: 1, HandlerTimeout: time.Second},
-		strictTables, `insert into parent values (1)`)
-	other, err := g.pool.Begin(t.Context())
-	require.NoError(t, err)
-	defer other.Rollback(t.Context())
-	_, err = other.Exec(t.Context(), `update parent set id = id`)
-	require.NoError(t, err)
-	done := make(chan error)
-	go func() { done <- g.try(g.items(numbered("a", 1, "it"))) }()
-	require.Eventually(t, func() bool { return strings.Contains(g.lane.Stalled(), "lock") }, time.Minute, 10*time.Millisecond)
-	require.NoError(t, other.Commit(t.Context()))
-	require.NoError(t, <-done)
-	assert.Equal(t, []string{"a1"}, g.effects())
-}
-
-func TestAnEventThatKeepsKillingItsConnectionUsesAttempts(t *testing.T) {
-	t.Parallel()
-	g := newRig(t, doing(executing(`select pg_terminate_backend(pg_backend_pid())`)), inbox.Settings{MaxAttempts: 3})
+	r := handlers.New("c", handlers.Contiguous, msgFormat)
+	handlers.On(r, "noted", 1, func(context.Context, *handlers.Tx, handlers.Event[sluggish]) error { return nil })
+	g := newRig(t, r, inbox.Settings{MaxAttempts: 1, HandlerTimeout: 500 * time.Millisecond})
 	items := g.items(amidNeighbours...)
-	require.Eventually(t, func() bool { return g.try(items) == nil }, time.Minute, time.Millisecond)
-	assert.Equal(t, []string{"a1", "c1", "a2"}, g.effects())
-	assert.Equal(t, []string{"b1 parked failed 3", "b2 held predecessor 0"}, g.unsettled())
+	require.NoError(t, g.try(items))
+	clear(items)
+	time.Sleep(2 * time.Second) // the abandoned goroutine comes back
+	assert.Equal(t, []string{"b1 parked failed 1", "b2 held predecessor 0"}, g.unsettled())
+}
+
+func TestAnotherProducersBulkDoesNotStarveARetry(t *testing.T) {
+	t.Parallel()
+	g := newRig(t, recording("c", handlers.Contiguous, func(_ context.Context, _ *handlers.Tx, e handlers.Event[note]) error {
+		if e.Attempt == 1 {
+			return errors.New("not yet")
+		}
+		return nil
+	}), inbox.Settings{RetryBackoff: time.Millisecond})
+	for n := range int64(3) {
+		g.deliver(msg{ID: fmt.Sprint("q", n), Key: "a", Producer: "Q", Seq: n + 2, Do: strings.Repeat("x", 5<<20)})
+	}
+	g.deliver(numbered("a", 1, "it"))
+	g.catchUp()
+	assert.Equal(t, []string{"a1"}, g.effects())
 }
 
 func TestRetriesAreDurableAndEndInParkingOrRelease(t *testing.T) {

@@ -42,6 +42,7 @@ type stored struct {
 	row ident.ID
 	// caution is inherited from the item whose release this one continues.
 	caution caution
+	starved *string
 }
 
 func (it *Item) wakes() bool    { return it.stored != nil && it.stored.wake }

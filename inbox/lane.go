@@ -68,6 +68,14 @@ type Result struct {
 	Again []*Item
 	// NextDue is the time until the earliest retry that it scheduled, or 0.
 	NextDue time.Duration
+
+	entries []entry
+}
+
+// Outcome says what became of one of the items that are done: "applied", "duplicate",
+// "ignored" or "stale"; or "held", "retrying" or "parked", with the reason.
+func (r Result) Outcome(item int) (outcome, reason string) {
+	return string(r.entries[item].Outcome), string(r.entries[item].Reason)
 }
 
 // Process commits one transaction for some of the items, from the first, and at
@@ -142,7 +150,7 @@ func (l *Lane) recover(ctx context.Context, b *batch, items []*Item, err error) 
 		return items, nil
 	case fault.Interruption:
 		if b.runs.Load() > 0 && l.in.healthy(ctx) {
-			l.in.suspects.record(b.marks, b.caution.isolated())
+			l.in.suspects.record(b.marks, b.caution.isolated(), err)
 		}
 	case fault.Failure, fault.Permanent:
 		if b.runs.Load() > 1 { // some event is to blame, and a batch of one will tell which

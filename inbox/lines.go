@@ -1,6 +1,8 @@
 package inbox
 
 import (
+	"slices"
+
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast/holdfast/internal/ident"
@@ -35,6 +37,9 @@ func (b *batch) loadLines() (finish func() error) {
 	var lines []loadingLine
 	windows := wire.NewArrays(pgtype.UUIDOID, pgtype.Int8OID)
 	for _, s := range b.chooseWindows() {
+		if at := slices.IndexFunc(s.Lines, func(l *order.Line) bool { return s.starved != nil && l.Producer == *s.starved }); at > 0 {
+			s.Lines[0], s.Lines[at] = s.Lines[at], s.Lines[0]
+		}
 		for _, line := range s.Lines {
 			lines = append(lines, loadingLine{Line: line, stream: s})
 			windows[0].UUID(ident.Line(s.id, line.Producer))
@@ -77,7 +82,9 @@ func (b *batch) chooseWindows() (chosen []*stream) {
 		s, window := e.stream, 0
 		switch {
 		case s == nil || !s.exists:
-		case it.wakes(), b.amongStored(e) && e.Turn-1 <= s.Position:
+		case it.wakes():
+			window, s.starved = wakeWeight, it.stored.starved
+		case b.amongStored(e) && e.Turn-1 <= s.Position:
 			window = wakeWeight
 		case b.amongStored(e):
 			window = 1

@@ -60,7 +60,10 @@ func (r *runner) Run(event *order.Event) order.Result {
 	b := (*batch)(r)
 	e := &b.entries[event.Ref]
 	switch {
-	case b.err != nil, e.item == nil, b.full():
+	case b.err != nil, b.full():
+		return order.Result{}
+	case e.item == nil:
+		e.stream.starved = new(b.in.consumer.Rules.Line(e.Producer))
 		return order.Result{}
 	case e.item.problem != nil: // the decoder or its limits have changed since it was stored
 		return order.Result{Outcome: order.Parked, Reason: order.Invalid, Detail: e.item.problem.detail}
@@ -75,7 +78,7 @@ func (r *runner) Run(event *order.Event) order.Result {
 	}
 	if deaths := b.caution.deaths; deaths > 0 {
 		b.caution.deaths = 0
-		result := failed(fmt.Errorf("the process or its database connection ended %d times while running this event, at last with nothing beside it", deaths))
+		result := failed(fmt.Errorf("this event's transaction ended %d times, at last with nothing beside it: %s", deaths, b.caution.cause))
 		result.Attempts = deaths
 		return result
 	}
@@ -140,19 +143,19 @@ func (b *batch) bind(e *entry) error {
 	if e.call != nil {
 		return nil
 	}
-	return b.protect(func() (err error) {
+	return b.in.protect(func() (err error) {
 		e.call, err = e.handler.Bind(&e.item.envelope)
 		return err
 	})
 }
 
 // protect turns a panic in users' code into an error.
-func (b *batch) protect(call func() error) (err error) {
+func (in *Inbox) protect(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
-			if b.in.panics.Add(1) <= 10 {
-				b.in.log.Error("a handler panicked", "stack", string(debug.Stack()))
+			if in.panics.Add(1) <= 10 {
+				in.log.Error("a handler panicked", "stack", string(debug.Stack()))
 			}
 		}
 	}()

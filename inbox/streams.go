@@ -22,8 +22,10 @@ type stream struct {
 	touched   bool
 	// window is how many of each line's stored events are loaded.
 	window int
-	was    streamRow
-	listed string // the last key that upcoming gave
+	// starved is a line whose next event's bytes didn't fit. The next transaction loads it first.
+	starved *string
+	was     streamRow
+	listed  string // the last key that upcoming gave
 }
 
 // streamRow is the part of a stream's row that changes.
@@ -170,13 +172,13 @@ func (b *batch) writeStreams() {
 
 // result describes the committed batch.
 func (b *batch) result() Result {
-	result := Result{Done: b.turn}
+	result := Result{Done: b.turn, entries: b.entries}
 	for _, s := range b.touched {
 		switch wait := s.Due.Sub(b.now); {
 		case s.Due.IsZero(), s.Due.Equal(s.was.due):
 		case wait == 0:
 			again := wakeItem(s.id, b.rowOf(s).due)
-			again.route = b.items[s.firstItem].route
+			again.route, again.stored.starved = b.items[s.firstItem].route, s.starved
 			if b.caution.runs > 0 {
 				again.stored.caution = caution{limit: b.caution.limit, runs: b.caution.runs - 1}
 			}

@@ -1,10 +1,12 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"sync"
 
+	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/sqltx"
 	"github.com/holdfast/holdfast/internal/wire"
 )
@@ -36,6 +38,7 @@ type caution struct {
 	runs int
 	// deaths, if not 0, are the attempts that its next run is charged instead of running.
 	deaths int
+	cause  string
 }
 
 func (c caution) isolated() bool { return c.limit == 1 }
@@ -43,6 +46,8 @@ func (c caution) isolated() bool { return c.limit == 1 }
 type suspects struct {
 	mu     sync.RWMutex
 	deaths map[uint32]deaths
+	// cause is that of the last death in this process.
+	cause string
 }
 
 type deaths struct {
@@ -51,9 +56,10 @@ type deaths struct {
 }
 
 // record notes a batch that died.
-func (s *suspects) record(marks []byte, isolated bool) {
+func (s *suspects) record(marks []byte, isolated bool, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.cause = fault.Detail(cause)
 	if s.deaths == nil || len(s.deaths) > maxSuspects {
 		s.deaths = map[uint32]deaths{}
 	}
@@ -85,7 +91,7 @@ func (s *suspects) caution(it *Item) (c caution) {
 	}
 	switch d := s.deaths[it.mark()]; {
 	case d.isolated >= 2:
-		return caution{limit: 1, deaths: int(d.all)}
+		return caution{limit: 1, deaths: int(d.all), cause: cmp.Or(s.cause, "the process died")}
 	case d.isolated == 1, d.all >= 2 && d.small:
 		return caution{limit: 1, runs: maxBatch}
 	case d.all >= 2:

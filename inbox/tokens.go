@@ -17,8 +17,11 @@ type tokens struct {
 
 // loadTokens decodes the payloads that may have an idempotency key, and looks those up together.
 func (b *batch) loadTokens() {
+	if b.caution.isolated() { // decoding a payload may be what kills, so it waits for the event's turn
+		return
+	}
 	var ids []ident.ID
-	for i := range b.entries {
+	for i := 0; i < len(b.entries) && b.ctx.Err() == nil; i++ {
 		e := &b.entries[i]
 		if e.handler == nil || !e.handler.Tokens || !b.mayRun(e) {
 			continue

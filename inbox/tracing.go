@@ -43,10 +43,10 @@ func (b *batch) runHandler(e *entry) error {
 		if _, found := e.item.record.Header(traceparent); found {
 			ctx = &producerContext{b.ctx, &e.item.record}
 		}
-		return b.protect(func() error { return e.call.Run(ctx, &b.scope) })
+		return b.in.protect(func() error { return e.call.Run(ctx, &b.scope) })
 	}
 	span.SetAttributes(attribute.Int("holdfast.attempt", b.scope.Attempt))
-	err := b.protect(func() error { return e.call.Run(ctx, &b.scope) })
+	err := b.in.protect(func() error { return e.call.Run(ctx, &b.scope) })
 	if err != nil {
 		markFailed(span, order.Failed)
 	}

@@ -155,13 +155,17 @@ func (w *watcher) check(ctx context.Context, tick time.Duration) error {
 	}
 	w.working += w.unprobed
 	w.unprobed = 0
+	patience := silenceLimit
+	if state == unknown { // the statement may just be slow
+		state, patience = silent, silenceLimit+timeout
+	}
 	if state != silent {
 		w.silent = time.Time{}
 	} else if w.silent.IsZero() {
 		w.silent = time.Now()
 	}
 	switch {
-	case state == silent && time.Since(w.silent) >= silenceLimit:
+	case state == silent && time.Since(w.silent) >= patience:
 		w.lane.in.pool.Reset()
 		return errSilent
 	case state != working:
@@ -181,6 +185,7 @@ type backendState string
 
 const (
 	working backendState = "working"
+	unknown backendState = "no connection to ask on"
 	blocked backendState = "waiting for a database lock"
 	silent  backendState = "the database doesn't answer"
 )
@@ -200,13 +205,17 @@ func (l *Lane) probe(ctx context.Context) backendState {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	conn, err := l.in.connectAside(ctx)
-	if err != nil {
+	if fault.Code(err) != "" {
+		return unknown
+	} else if err != nil {
 		return silent
 	}
 	defer conn.Close(ctx)
 	var waits, works bool
 	var ended int
-	_ = conn.QueryRow(ctx, probeSQL, l.tag).Scan(&waits, &works, &ended)
+	if err := conn.QueryRow(ctx, probeSQL, l.tag).Scan(&waits, &works, &ended); err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return unknown
+	}
 	if ended > 0 {
 		l.in.log.Warn("ended an overdue transaction that held our locks; its instance may be frozen")
 	}
@@ -229,7 +238,7 @@ func (b *batch) rollBack(ctx context.Context, conn *pgx.Conn, cause error) {
 		update holdfast.lane set running = null where id = '%x'; commit`, b.lane)).ReadAll()
 	// The connection may lead to a standby, or hold statements that a change of schema has outdated.
 	code := fault.Code(cause)
-	if err != nil || code != "" && (fault.Of(cause) == fault.Trouble || code[:2] == "42" && sqltx.Owner(cause) != sqltx.Engine) {
+	if err != nil || errors.Is(cause, sqltx.ErrStale) || code != "" && (fault.Of(cause) == fault.Trouble || code[:2] == "42" && sqltx.Owner(cause) != sqltx.Engine) {
 		b.in.statements.Forget()
 		_ = conn.Close(ctx)
 	}

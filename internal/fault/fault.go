@@ -25,7 +25,7 @@ const (
 	Trouble
 	// Deadlock is trouble that transactions cause each other.
 	Deadlock
-	// Interruption is a statement or connection that was ended from outside. It
+	// Interruption is a statement or connection that the server has ended. It
 	// is the event's fault only if it follows that event around.
 	Interruption
 )
@@ -67,11 +67,15 @@ func ofServer(err *pgconn.PgError) Kind {
 	switch err.Code {
 	case "40P01":
 		return Deadlock
-	case "57014", "57P01", "25P03", "25P04": // cancelled, terminated, or a server timeout
+	case "57014", "57P01", "25P03", "25P04", // cancelled, terminated, or a server timeout
+		"XX000", "53200", "53400": // extensions raise the first for bad data, and one statement can exhaust memory or temporary space
 		return Interruption
+	case "42501":
+		if err.Routine != "ExecWithCheckOptions" { // a missing grant, and not row security refusing this event's row
+			return Trouble
+		}
 	case "25006", // read-only
 		"3D000", "3F000", "42P01", "42703", "42704", "42883", "42P10", // a missing database, schema, table, column, type, function or index
-		"42501",          // a missing grant
 		"55P03", "55006", // a lock or an object that someone else has
 		"26000", "42P05": // prepared statements out of step with the server
 		return Trouble

@@ -27,6 +27,15 @@ type Consumer struct {
 	Ignored    []string
 	Tables     []*fold.Table
 	Migrations []migrate.Set
+	// Fetch, if set, is asked for gaps that are older than FetchAfter.
+	Fetch      func(context.Context, Gap) ([]event.Record, error)
+	FetchAfter time.Duration
+}
+
+// Gap is handlers.Gap.
+type Gap struct {
+	Key, Producer string
+	First, Last   int64
 }
 
 // Kind is an event type at one version.

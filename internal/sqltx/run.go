@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -32,7 +33,11 @@ type Run struct {
 // Start begins a handler's run. Errors of its queued statements will name owner.
 func (s *Session) Start(owner int) *Run { return &Run{session: s, owner: owner} }
 
+// ErrStale is a statement whose parameters have changed their types since it was prepared.
+var ErrStale = fault.Mark(fault.Trouble, errors.New("a table has changed since a statement was prepared"))
+
 var (
+	errBusy     = errors.New("a statement can't be queued while the rows of a query are open: read them first")
 	errEndsTx   = errors.New("a handler can't commit or roll back: Holdfast ends the transaction, together with the inbox record")
 	errFinished = errors.New("the transaction was used after its handler had returned")
 
@@ -98,6 +103,9 @@ func (r *Run) queue(sql string, args []any) (err error) {
 			}
 		}
 	}
+	if s.conn.PgConn().IsBusy() {
+		return errBusy
+	}
 	description, err := s.describe(sql)
 	if err != nil && !r.executed && s.conn.PgConn().TxStatus() == 'E' {
 		r.executed = true // the failed preparation has aborted the transaction
@@ -106,6 +114,11 @@ func (r *Run) queue(sql string, args []any) (err error) {
 		return err
 	}
 	if err := s.args.Build(s.conn.TypeMap(), description, args); err != nil {
+		s.wait()
+		defer s.answered()
+		if now, _ := s.conn.Prepare(s.ctx, "", sql); now != nil && !slices.Equal(now.ParamOIDs, description.ParamOIDs) {
+			return ErrStale
+		}
 		return err
 	}
 	s.add(r.owner, Statement{SQL: sql, Params: s.args.ParamValues}, s.args.ParamFormats)

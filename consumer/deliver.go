@@ -1,0 +1,63 @@
+package consumer
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/holdfast/holdfast/event"
+	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/pace"
+)
+
+// deliver decodes a span's records and hands them to their lanes, as the buffer has room.
+func (s *session) deliver(ctx context.Context, of *span, records iter.Seq[event.Record]) {
+	receivedAt := time.Now().Truncate(time.Microsecond) // as it reads after being stored
+	parts, size := make([][]*inbox.Item, len(s.lanes)), 0
+	hand := func() bool {
+		room := min(size, s.config.BufferBytes)
+		if s.buffer.Acquire(ctx, int64(room)) != nil {
+			return false
+		}
+		t := &ticket{span: of}
+		t.room.Store(int64(room))
+		for i, items := range parts {
+			s.lanes[i].push(items, t)
+			parts[i] = items[:0]
+		}
+		size = 0
+		return true
+	}
+	for record := range records {
+		item, ok := s.decode(ctx, record, receivedAt)
+		if !ok {
+			return
+		}
+		if item == nil {
+			of.open.Add(-1)
+			continue
+		}
+		i := s.laneOf(item)
+		parts[i] = append(parts[i], item)
+		if size += item.Size(); size >= s.config.BufferBytes/16 && !hand() {
+			return
+		}
+	}
+	if hand() && of.open.Load() == 0 {
+		s.progressed.Raise()
+	}
+}
+
+// decode waits out a decoder's trouble. A tombstone gives no item.
+func (s *session) decode(ctx context.Context, record event.Record, receivedAt time.Time) (item *inbox.Item, ok bool) {
+	item, err := s.inbox.Decode(ctx, record, receivedAt)
+	for backoff := (pace.Backoff{}); err != nil; {
+		if s.report(ctx, "decoder", err); !backoff.Wait(ctx) {
+			return nil, false
+		}
+		if item, err = s.inbox.Decode(ctx, record, receivedAt); err == nil {
+			s.report(ctx, "decoder", nil)
+		}
+	}
+	return item, true
+}
