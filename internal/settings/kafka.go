@@ -23,7 +23,7 @@ func (k Kafka) Options() ([]kgo.Opt, error) {
 	if err := kgo.ValidateOpts(options...); err != nil {
 		return nil, fmt.Errorf("KAFKA_BROKERS must be a list of host:port: %w", err)
 	}
-	encryption, tlsErr := k.TLS.config()
+	encryption, tlsErr := k.tlsConfig()
 	if encryption != nil {
 		options = append(options, kgo.DialTLSConfig(encryption))
 	}

@@ -19,8 +19,8 @@ type TLS struct {
 	ServerName string `env:"KAFKA_TLS_SERVER_NAME"`
 }
 
-// config returns nil for plain text.
-func (t TLS) config() (*tls.Config, error) {
+// tlsConfig returns nil for plain text.
+func (t TLS) tlsConfig() (*tls.Config, error) {
 	switch on, err := strconv.ParseBool(t.Enabled); {
 	case t == TLS{}:
 		return nil, nil

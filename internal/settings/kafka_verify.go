@@ -56,7 +56,7 @@ func (k Kafka) Verify(ctx context.Context) error {
 // refusal returns nil for an error that may pass.
 func (k Kafka) refusal(ctx context.Context, err error, loggingIn bool) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	encryption, _ := k.TLS.config()
+	encryption, _ := k.tlsConfig()
 	switch {
 	case errors.Is(err, errClientRefused):
 		return err
