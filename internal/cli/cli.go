@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/command"
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/settings"
@@ -162,11 +163,10 @@ func (a *app) migrateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := inbox.Migrate(cmd.Context(), pool); err != nil {
-				return err
-			}
-			if err := outbox.Migrate(cmd.Context(), pool); err != nil {
-				return err
+			for _, migrate := range []func(context.Context, *pgxpool.Pool) error{inbox.Migrate, outbox.Migrate, command.Migrate} {
+				if err := migrate(cmd.Context(), pool); err != nil {
+					return err
+				}
 			}
 			return a.print(cmd, map[string]bool{"up_to_date": true}, func(p *printer) { p.line("The schema holdfast is up to date.") })
 		},
