@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -39,7 +40,7 @@ func (s *stage) addInstance(name, program string, env process.Env) error {
 	s.onClose(func() { log.Close() })
 
 	env = maps.Clone(env)
-	env["DATABASE_URL"], env["KAFKA_BROKERS"], env["HTTP_ADDR"] = proxy.URL, s.broker.Addr, "127.0.0.1:0"
+	env["DATABASE_URL"], env["KAFKA_BROKERS"], env["HTTP_ADDR"] = proxy.URL, s.broker.Addr, cmp.Or(env["HTTP_ADDR"], "127.0.0.1:0")
 	i := &instance{name: name, proxy: proxy, log: log, checker: s.checker,
 		command: func() *exec.Cmd { return s.binaries.Command(program, env) }}
 	if err := i.start(); err != nil {

@@ -1,5 +1,6 @@
 // Command chaos runs three stock projectors on Apache Kafka and PostgreSQL, injects faults at random
-// under traffic, and checks the database against a model of its own.
+// under traffic, and checks the database against a model of its own. Then it adds two stock services,
+// and injects half as many faults again while clients send commands.
 //
 // The seed fixes the traffic and each target's order of faults. Timing is the machine's, so no two
 // runs are quite alike.
@@ -79,6 +80,11 @@ func run(ctx context.Context, seed uint64, faults int) ([]violation, error) {
 		}
 		fmt.Printf("%7s  %d faults, %d events; checked %.1f s after the last\n",
 			time.Since(started).Round(time.Second), count.total(), events, time.Since(calm).Seconds())
+	}
+	if len(s.checker.seen()) == 0 {
+		if err := s.commandStorm(ctx, seed, count, faults/2); err != nil {
+			return nil, err
+		}
 	}
 
 	count.print()

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/internal/testenv/process"
+	"github.com/holdfast/holdfast/internal/testenv/stockapi"
 )
 
 const (
@@ -48,7 +49,7 @@ func (s *stage) close() {
 
 // open starts everything. The caller closes the stage, after an error too.
 func (s *stage) open(ctx context.Context) (err error) {
-	if s.binaries, err = process.Build(ctx, projector); err != nil {
+	if s.binaries, err = process.Build(ctx, projector, stockapi.Program); err != nil {
 		return err
 	}
 	s.onClose(s.binaries.Close)
