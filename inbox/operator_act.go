@@ -16,7 +16,8 @@ type Verb string
 
 const (
 	// Retry gives events fresh attempts. One whose number is passed, whose id is
-	// taken or whose key is another producer's needs [Request.Force].
+	// taken or whose key is another producer's needs [Request.Force]. One that is
+	// to be skipped is left alone.
 	Retry Verb = "retry"
 	// Skip settles events with no effect, each in its turn. One whose key goes on
 	// moves no position.
@@ -119,7 +120,7 @@ type picked struct {
 func (r Request) needless(p picked) bool {
 	switch r.Verb {
 	case Retry:
-		return p.Reason == order.Predecessor || p.Request == "force" || p.Request == "recall" && !r.Force
+		return p.Reason == order.Predecessor || p.Request == "skip" || p.Request == "force" || p.Request == "recall" && !r.Force
 	case Skip:
 		return p.Request == "skip"
 	default:

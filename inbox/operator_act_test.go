@@ -62,6 +62,16 @@ func TestOperatorSkipsAHeldEventOnlyInItsTurn(t *testing.T) {
 	d.expectEffects("A1 ok", "A3 ok")
 }
 
+func TestOperatorRetryLeavesASkipStanding(t *testing.T) {
+	d := newDesk(t, handlers.Contiguous)
+	d.deliver(noted("A", 1, "bad"), noted("A", 2, "ok"), noted("B", 1, "bad"))
+	d.fixed.Store(true)
+	d.ask(inbox.Request{Verb: inbox.Skip, Filter: inbox.Filter{EventID: "A1"}}) // no instance has seen it yet
+	assert.Equal(t, inbox.Report{Matched: 2, Done: 1, Needless: 1}, d.act(inbox.Retry, inbox.Filter{Reason: "failed"}))
+	assert.ElementsMatch(t, []string{"A2", "B1"}, d.rows(`select id from effect`))
+	d.expectUnsettled()
+}
+
 func TestOperatorSkipsALongLineWithoutReleasingIt(t *testing.T) {
 	d := newDesk(t, handlers.Arrival)
 	events := []string{noted("A", 1, "bad")}

@@ -14,7 +14,7 @@ type wording struct{ would, did, noun, needless string }
 
 func (a *app) eventCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.eventCommand(inbox.Retry, wording{"retry", "Asked for a retry of", "event", "held, or to be retried already"}, &cobra.Command{
+		a.eventCommand(inbox.Retry, wording{"retry", "Asked for a retry of", "event", "held, or to be retried or skipped already"}, &cobra.Command{
 			Short: "Give events fresh attempts",
 			Long: "Gives events fresh attempts; those held behind them follow in order.\n" +
 				"A conflict, a passed number or another producer's event needs --force. It then runs\n" +
