@@ -56,6 +56,7 @@ growth: ## Check memory and print times under large backlogs (Linux)
 .PHONY: bench
 bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
 	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
+	@$(if $(BENCHFLAGS),,$(MAKE) --no-print-directory bench-commands)
 
 .PHONY: bench-commands
 bench-commands: ## Time commands against hand-written SQL, and until they can be read (needs Java 17 and Maven)

@@ -56,6 +56,7 @@ var (
 // All is every scenario, in the order in which they run.
 var All = []Scenario{
 	{Name: "uniform", Title: "Fold, 10,000 keys", Targets: againstAllPeers(uniform), Trials: []trial.Trial{Limit}},
+	{Name: "telemetry", Title: "Metrics and 1% of traces exported", Targets: []Target{faster(uniform.with(trial.Traced), 0.9, CleanFold)}},
 	{Name: "queued", Title: "Queued SQL", Targets: []Target{
 		faster(uniform.with(trial.Queued), 10, cleanA),
 		faster(uniform.with(trial.Queued), 0.8, uniform.with(trial.C)),

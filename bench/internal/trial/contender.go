@@ -19,6 +19,7 @@ type Contender struct {
 	threads   int      // group members in each process; zero means 1
 	groups    []string // without the run's prefix
 	setup     string   // SQL that prepares its database
+	traced    bool     // it exports to a collector that takes everything
 	migrate   bool     // its database also needs Holdfast's schema
 	tables    []string // where its effects are
 
@@ -75,6 +76,11 @@ var (
 	Fold = Contender{
 		Name: "fold", Title: "Holdfast: fold", Holdfast: true,
 		program: "stock-projector", groups: []string{"stock-projector"}, tables: justStock,
+	}
+	Traced = Contender{
+		Name: "traced", Title: "Holdfast: fold, exporting metrics and 1% of traces", Holdfast: true,
+		program: Fold.program, groups: Fold.groups, tables: justStock, traced: true,
+		env: process.Env{"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.01", "OTEL_METRIC_EXPORT_INTERVAL": "1000"},
 	}
 	Queued = inSQL("queued", "Holdfast: queued SQL")
 	Plain  = inSQL("plain", "Holdfast: plain SQL")

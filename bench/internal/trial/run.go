@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -36,6 +39,7 @@ type run struct {
 	db        *servers.Database
 	launched  time.Time
 	stopProxy func()
+	collector *httptest.Server
 	processes []*process.Process
 }
 
@@ -80,6 +84,10 @@ func (x *run) launch(ctx context.Context) error {
 	}
 	if x.options.ProfileDir != "" {
 		env["PROFILE"] = filepath.Join(x.options.ProfileDir, x.Setting+"-"+x.Contender.Name)
+	}
+	if x.Contender.traced {
+		x.collector = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+		env["OTEL_EXPORTER_OTLP_ENDPOINT"] = x.collector.URL
 	}
 	if x.Contender.Holdfast {
 		maps.Copy(env, x.options.Env)
@@ -137,6 +145,9 @@ func (x *run) close() {
 			_ = p.Stop(ctx) // or else it is killed
 		}
 		p.Kill()
+	}
+	if x.collector != nil {
+		x.collector.Close()
 	}
 	x.stopProxy()
 	x.db.Drop()
