@@ -36,7 +36,8 @@ type Request struct {
 	// Filter may be empty only for a retry without Force: nothing else can be done over.
 	Filter Filter
 	// Force makes a retry run the events that block nothing outside the order. They
-	// move no position.
+	// move no position. A conflict whose first copy was discarded takes its place in the
+	// order instead, unless its number is passed.
 	Force bool
 	Intent
 }

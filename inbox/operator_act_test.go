@@ -119,6 +119,20 @@ func TestOperatorGivesADiscardedIDToOneConflict(t *testing.T) {
 	d.expectUnsettled("A1 conflict", "A1 conflict")
 }
 
+func TestOperatorForcesNoCorrectionPastItsOwnNumber(t *testing.T) {
+	d := newDesk(t, handlers.Contiguous)
+	d.deliver(noted("A", 1, "bad"), noted("A", 1, "corrected"), noted("A", 2, "ok"))
+	d.deliver(noted("B", 1, "bad"), noted("B", 1, "corrected"), noted("B", 2, "ok"))
+	d.act(inbox.Discard, inbox.Filter{Reason: "failed"})
+	d.act(inbox.AcceptGap, inbox.Filter{Key: "B"})
+	for _, key := range []string{"A", "B"} {
+		d.ask(inbox.Request{Verb: inbox.Retry, Filter: inbox.Filter{Key: key}, Force: true})
+		d.work()
+	}
+	d.expectEffects("B2 ok", "A1 corrected", "A2 ok", "B1 corrected")
+	d.expectUnsettled()
+}
+
 func TestOperatorAcceptsOnlyTheFirstGap(t *testing.T) {
 	d := newDesk(t, handlers.Contiguous)
 	d.deliver(noted("A", 1, "ok"), noted("A", 4, "ok"), noted("A", 6, "ok"), noted("B", 1, "bad"), noted("B", 3, "ok"))

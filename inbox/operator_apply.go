@@ -68,14 +68,17 @@ func lockUnchanged(ctx context.Context, tx pgx.Tx, rows []picked) (unchanged [][
 }
 
 func queueRetry(b *pgx.Batch, ids [][16]byte, force bool) {
-	request := "recall"
-	if force {
-		request = "force"
-	}
 	b.Queue(`
 		update holdfast.pending set state = 'retrying', reason = 'failed', attempts = 0, retry_at = now(), request = null
 		where id = any ($1) and turn is not null`, ids)
-	b.Queue(`update holdfast.pending set request = $2, attempts = 0 where id = any ($1) and turn is null`, ids, request)
+	// A conflict that has inherited its id is not forced while its number is owed: its key would wait for good.
+	b.Queue(`
+		update holdfast.pending p set attempts = 0, request = case
+			when not $2 then 'recall'
+			when p.reason = 'conflict' and p.id = p.line
+			     and not exists (select from holdfast.stream where id = p.stream and position >= p.sequence) then 'recall'
+			else 'force' end
+		where id = any ($1) and turn is null`, ids, force)
 }
 
 // bequeath gives each discarded first copy's inbox row to the oldest of its conflicts,
