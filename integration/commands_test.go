@@ -124,4 +124,5 @@ func TestServiceRefusesWrongSettings(t *testing.T) {
 	w, _ := newWorld(t, stockProjector).service()
 	assert.Contains(t, w.refused(process.Env{"HTTP_ADDR": ":0"}), "STOCK_TOKEN")
 	assert.Contains(t, w.refused(process.Env{"STOCK_CAPACITY": "many"}), "STOCK_CAPACITY")
+	assert.Contains(t, w.refused(process.Env{"STOCK_TOPIC": "stock events"}), "STOCK_TOPIC")
 }

@@ -110,16 +110,26 @@ func idFor(tx pgx.Tx, chosen string) string {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
+// CheckTopic returns the error that writing to a topic with this name would give, so
+// that a program can check its settings at start.
+func CheckTopic(name string) error {
+	if !topicName.MatchString(name) || len(name) > 249 || name == "." || name == ".." {
+		return invalid("%q is not a topic name: Kafka allows up to 249 letters, digits, dots, dashes and underscores", name)
+	}
+	return nil
+}
+
 // columns checks the message, and returns the parameters of insertSQL.
 func (m Message) columns(ctx context.Context, valueSize int) ([]any, error) {
+	if err := CheckTopic(m.Topic); err != nil {
+		return nil, err
+	}
 	headers := m.headers(ctx)
 	size := len(m.Key) + valueSize
 	for _, part := range headers {
 		size += len(part) + 5 // with its length
 	}
 	switch {
-	case !topicName.MatchString(m.Topic) || len(m.Topic) > 249 || m.Topic == "." || m.Topic == "..":
-		return nil, invalid("%q is not a topic name: Kafka allows up to 249 letters, digits, dots, dashes and underscores", m.Topic)
 	case !utf8.ValidString(m.ID) || strings.ContainsRune(m.ID, 0):
 		return nil, invalid("the id %q is not text", m.ID)
 	case size > outboxdb.MaxSize:

@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast/holdfast/internal/serve"
 	"github.com/holdfast/holdfast/internal/settings"
 	"github.com/holdfast/holdfast/internal/telemetry"
+	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/relay"
 )
 
@@ -62,6 +63,9 @@ func run(ctx context.Context) error {
 	addr := cmp.Or(env.HTTPAddr, "127.0.0.1:8080")
 	if env.Token == "" && !stockservice.IsLoopback(addr) {
 		return fmt.Errorf("HTTP_ADDR is %q, which is not a loopback address, so STOCK_TOKEN must be set", addr)
+	}
+	if err := outbox.CheckTopic(env.Topic); env.Topic != "" && err != nil {
+		return fmt.Errorf("STOCK_TOPIC: %w", err)
 	}
 	kafka, err := env.Options()
 	if err != nil {
