@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -24,7 +25,12 @@ func (s *Service) read(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if query := r.URL.Query(); query.Has("min_sequence") {
+	// URL.Query would drop what it can't read, and the read would then not wait.
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil || len(query["min_sequence"]) > 1 {
+		return invalid("the query must be well formed, with at most one min_sequence")
+	}
+	if query.Has("min_sequence") {
 		sequence, err := strconv.ParseInt(query.Get("min_sequence"), 10, 64)
 		if err != nil || sequence < 0 {
 			return invalid("min_sequence must be a whole number, 0 or above")

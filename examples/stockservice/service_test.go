@@ -137,6 +137,8 @@ func TestBadRequestNamesItsCauseAndChangesNothing(t *testing.T) {
 		{post("/stocks", `{"stock_id": "B", "product_id": "\u0000"}`), 400, "product_id"},
 		{api.Create("key", strings.Repeat("x", 256)), 400, "stock_id"},
 		{api.Read("A", -1), 400, "min_sequence"},
+		{api.Request{Method: "GET", Path: "/stocks/A?min_sequence=2;"}, 400, "min_sequence"},
+		{api.Request{Method: "GET", Path: "/stocks/A?min_sequence=1&min_sequence=2"}, 400, "min_sequence"},
 		{post("/stocks/A", ``), 405, "DELETE"},
 		{post("/other", ``), 404, "path"},
 	} {
