@@ -44,8 +44,15 @@ func checkOptions(options []kgo.Opt) error {
 		return err
 	}
 	defer client.Close()
-	if client.OptValue(kgo.DisableIdempotentWrite) == true || client.OptValue(kgo.ManualFlushing) == true {
+	switch {
+	case client.OptValue(kgo.DisableIdempotentWrite) == true, client.OptValue(kgo.ManualFlushing) == true:
 		return errors.New("the relay can't keep order with DisableIdempotentWrite or ManualFlushing")
+	case client.OptValue(kgo.DefaultProduceTopicAlways) == true:
+		return errors.New("with DefaultProduceTopicAlways, messages would go to another topic than their own")
+	case client.OptValue(kgo.TransactionalID) != "":
+		return errors.New("the relay uses no Kafka transactions, and could send nothing with a TransactionalID")
+	case client.OptValue(kgo.ConsumerGroup) != "":
+		return errors.New("with ConsumerGroup, the relay would take that group's partitions and never read them")
 	}
 	return nil
 }

@@ -144,6 +144,18 @@ func TestAFrozenRelayNeitherBlocksNorReorders(t *testing.T) {
 	assert.Equal(t, want, r.firsts(topic))
 }
 
+func TestNewRefusesOptionsMeantForAnotherClient(t *testing.T) {
+	r := newRig(t)
+	for name, options := range map[string][]kgo.Opt{
+		"DefaultProduceTopicAlways": {kgo.DefaultProduceTopic("other"), kgo.DefaultProduceTopicAlways()},
+		"TransactionalID":           {kgo.TransactionalID("billing")},
+		"ConsumerGroup":             {kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(topic)},
+	} {
+		_, err := relay.New(relay.Config{Pool: r.pool, Kafka: append(options, kgo.SeedBrokers(r.broker.Addr))})
+		assert.ErrorContains(t, err, name)
+	}
+}
+
 func TestNewRefusesWhatWouldBreakOrder(t *testing.T) {
 	r := newRig(t)
 	_, err := relay.New(relay.Config{Pool: r.pool, Kafka: []kgo.Opt{kgo.DisableIdempotentWrite()}})
