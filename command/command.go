@@ -14,8 +14,8 @@ import (
 )
 
 // Func carries out a request, in a READ COMMITTED transaction that it can't end and
-// must not keep. It may run more than once for a key, but never twice at the same
-// time, and only one run commits.
+// must not keep. It may run more than once for a key, and only one run commits. A run
+// overlaps another only after it has lost its transaction, as a frozen one does.
 //
 // A [*Refusal] undoes the function's writes, and is stored. Any other error undoes
 // them and stores nothing, so that the key can be tried again.
