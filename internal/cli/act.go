@@ -25,13 +25,14 @@ func (a *app) eventCommands() []*cobra.Command {
 			Short: "Settle events with no effect; the order goes on",
 			Long: "Settles events with no effect, each in its turn, and the order goes on. This can't be undone.\n" +
 				"--key alone also picks the held events behind a failed one; add --state or use --event-id.",
-			Example: "  holdfast skip --consumer stock-projector --event-id A2 --why 'test order'",
+			Example: "  holdfast skip --consumer stock-projector --event-id A2 --reason failed --why 'test order'",
 		}),
 		a.eventCommand(inbox.Discard, wording{"discard", "Discarded", "event", ""}, &cobra.Command{
 			Short: "Drop events; their numbers stay owed",
 			Long: "Drops events with their bytes. This can't be undone. Their numbers stay owed: the same\n" +
-				"content again is a duplicate, and corrected content may reuse the id.",
-			Example: "  holdfast discard --consumer stock-projector --event-id A2 --why 'a correction is coming'",
+				"content again is a duplicate, and corrected content may reuse the id.\n" +
+				"--event-id alone also picks a correction that is parked as a conflict; add --reason.",
+			Example: "  holdfast discard --consumer stock-projector --event-id A2 --reason invalid --why 'a correction is coming'",
 		}),
 		a.eventCommand(inbox.AcceptGap, wording{"close the gap of", "Closed the gap of", "key", "no number is missing before the first waiting event"}, &cobra.Command{
 			Short: "Give up on a key's missing numbers, up to its first held event",
