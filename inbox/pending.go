@@ -85,7 +85,8 @@ func (b *batch) writePending() {
 			gone = append(gone, e.item.stored.row)
 		}
 		if e.Outcome == order.Skipped && b.in.consumer.Rules.Numbered() {
-			b.session.Exec(`insert into holdfast.skipped values ($1, $2, $2) on conflict do nothing`, e.stream.id[:], wire.Int8(e.Sequence))
+			b.session.Exec(`insert into holdfast.skipped values ($1, $2, $3) on conflict do nothing`,
+				e.stream.id[:], wire.Int8(e.Sequence-e.Passed), wire.Int8(e.Sequence))
 		}
 		switch {
 		case e.row == nil && e.Outcome.Unsettled():

@@ -27,7 +27,8 @@ const (
 	// WaitApplied says that the event took effect, or had none to take: its type is
 	// ignored or, under Latest and Chained, a higher number has passed it.
 	WaitApplied WaitOutcome = "applied"
-	// WaitSkipped says that an operator gave up on the event.
+	// WaitSkipped says that an operator gave up on the event or, under Latest, on the
+	// higher one that passed it.
 	WaitSkipped WaitOutcome = "skipped"
 )
 

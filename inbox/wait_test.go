@@ -63,6 +63,18 @@ func (r *waitRig) process(item *inbox.Item) {
 	require.NoError(r.t, err)
 }
 
+// skip has an event of the key A skipped.
+func (r *waitRig) skip(eventID string) {
+	_, err := r.theirPool.Exec(r.t.Context(), `
+		with requested as (update holdfast.pending set request = 'skip' where event_id = $1)
+		update holdfast.stream set due_at = now() - interval '1 minute' where key = 'A'`, eventID)
+	require.NoError(r.t, err)
+	work, err := r.in.Due(r.t.Context())
+	require.NoError(r.t, err)
+	require.Len(r.t, work.Items, 1)
+	r.process(work.Items[0])
+}
+
 func (r *waitRig) wait(patience time.Duration, event inbox.WaitFor) (inbox.WaitOutcome, error) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
@@ -125,15 +137,24 @@ func TestWaitEndsAtAParkedEventAndTellsSkippedFromApplied(t *testing.T) {
 		assert.Contains(t, cause.Detail, `stock "`+event.Key+`"`)
 	}
 
-	_, err := r.theirPool.Exec(t.Context(), `
-		update holdfast.pending set request = 'skip' where event_id = 'A2';
-		update holdfast.stream set due_at = now() - interval '1 minute' where key = 'A'`)
-	require.NoError(t, err)
-	work, err := r.in.Due(t.Context())
-	require.NoError(t, err)
-	require.Len(t, work.Items, 1)
-	r.process(work.Items[0])
+	r.skip("A2")
 	for sequence, want := range map[int64]inbox.WaitOutcome{1: inbox.WaitApplied, 2: inbox.WaitSkipped, 3: inbox.WaitApplied} {
+		outcome, err := r.wait(time.Minute, inbox.WaitFor{Key: "A", Sequence: sequence})
+		require.NoError(t, err)
+		assert.Equal(t, want, outcome, "sequence %d", sequence)
+	}
+}
+
+func TestWaitUnderLatestTakesNoSkipForAnEffect(t *testing.T) {
+	r := newWaitRig(t)
+	consumer := handlers.New("stock-projector", handlers.Latest, handlers.JSON{Key: "payload.stock_id", Sequence: "payload.stock_sequence"})
+	handlers.On(consumer, "stock.created", 1, func(context.Context, *handlers.Tx, handlers.Event[stock.Created]) error { return nil })
+	r.open(consumer)
+	r.deliver(sample.Created("A", 2), sample.Deleted("A", 5)) // of an unknown type
+	r.skip("A5")
+	r.deliver(sample.Created("A", 4)) // stale, and so without effect
+
+	for sequence, want := range map[int64]inbox.WaitOutcome{1: inbox.WaitApplied, 2: inbox.WaitApplied, 4: inbox.WaitSkipped, 5: inbox.WaitSkipped} {
 		outcome, err := r.wait(time.Minute, inbox.WaitFor{Key: "A", Sequence: sequence})
 		require.NoError(t, err)
 		assert.Equal(t, want, outcome, "sequence %d", sequence)

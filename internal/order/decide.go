@@ -115,6 +115,9 @@ func (d *Decider) attempt(s *Stream, e *Event) bool {
 	switch {
 	case e.Skip:
 		e.settle(Skipped)
+		if d.Rules.Contract == Latest {
+			e.Passed = e.Sequence - 1 - s.Position
+		}
 		return true
 	case e.Outcome == Retrying && e.RetryAt.After(d.Now):
 		s.wake(e.RetryAt)

@@ -53,6 +53,9 @@ type Status struct {
 	Detail   string
 	Attempts int
 	RetryAt  time.Time
+	// Passed counts the numbers just below a skipped event that go with it. Under Latest
+	// they are stale from then on, though no event has brought their state.
+	Passed int64
 }
 
 // Event is what the decision needs to know of an event.
