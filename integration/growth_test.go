@@ -110,6 +110,37 @@ func TestGrowthOfHeldKeys(t *testing.T) {
 	}
 }
 
+func TestGrowthOfFailuresThatOneRetryRecovers(t *testing.T) {
+	const keys = 200_000
+	w := growthWorld(t)
+	key := func(n int) string { return fmt.Sprint("failed-", n, "-") }
+	tool := func(args ...string) []byte {
+		started := time.Now()
+		out, err := binaries.Command("holdfast", w.env, args...).Output()
+		require.NoError(t, err, "%s", out)
+		t.Logf("holdfast %s: %.2f s", args[0], time.Since(started).Seconds())
+		return out
+	}
+	w.sendMany(keys, func(n int) sample.Event { return sample.Created(key(n), 1) })
+	w.sendMany(keys, func(n int) sample.Event { return sample.Decreased(key(n), 2, 1) })
+	instance := w.start()
+	w.timed("200,000 events failed", `true`)
+
+	var status struct{ Causes []struct{ Count int } }
+	require.NoError(t, json.Unmarshal(tool("status", "--json"), &status))
+	require.Len(t, status.Causes, 1)
+	assert.Equal(t, keys, status.Causes[0].Count)
+
+	// A deletion that overtook its key's decrease would make that fail again.
+	w.exec(`update stock set quantity = 1`)
+	require.NoError(t, instance.Signal(syscall.SIGSTOP)) // so that the deletions are read during the retry
+	w.sendMany(keys, func(n int) sample.Event { return sample.Deleted(key(n), 3) })
+	require.NoError(t, instance.Signal(syscall.SIGCONT))
+	tool("retry", "--reason", "failed", "--why", "recounted")
+	w.timed("the rest recovered", `not exists (select from holdfast.pending)`)
+	w.expect(`select count(*) from stock`, "0")
+}
+
 func TestGrowthOfACompressedBacklogOnASlowDatabase(t *testing.T) {
 	const records = 10_000
 	w := growthWorld(t)
