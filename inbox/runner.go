@@ -60,7 +60,7 @@ func (r *runner) Run(event *order.Event) order.Result {
 	b := (*batch)(r)
 	e := &b.entries[event.Ref]
 	switch {
-	case b.err != nil, b.full():
+	case b.err != nil, b.full() && e.claim != forced: // a forced event has no line to wait in
 		return order.Result{}
 	case e.item == nil:
 		e.stream.starved = new(b.in.consumer.Rules.Line(e.Producer))
