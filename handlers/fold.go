@@ -32,23 +32,20 @@ func NewTable[R any](r *Registry, name, keyColumn string) Table[R] {
 }
 
 // Row is the row of an event's key. It is valid until the handler returns.
-type Row[R any] struct {
-	value                R
-	exists, set, deleted bool
-}
+type Row[R any] struct{ view *fold.View[R] }
 
 // Exists reports whether the key has a row.
-func (r *Row[R]) Exists() bool { return r.exists }
+func (r *Row[R]) Exists() bool { return r.view.Exists }
 
 // Get returns the row, or the zero value if there is none. Changes count once
 // they are passed to Set.
-func (r *Row[R]) Get() R { return r.value }
+func (r *Row[R]) Get() R { return r.view.Value }
 
 // Set creates or replaces the row. The key column always gets the event's key.
-func (r *Row[R]) Set(value R) { r.value, r.exists, r.set = value, true, true }
+func (r *Row[R]) Set(value R) { r.view.Value, r.view.Exists, r.view.Set = value, true, true }
 
 // Delete removes the row.
-func (r *Row[R]) Delete() { *r = Row[R]{deleted: true} }
+func (r *Row[R]) Delete() { *r.view = fold.View[R]{Deleted: true} }
 
 // Fold registers a handler that changes its key's row without SQL. The result is
 // what one event at a time would give. If the handler fails, the row is as it was.
@@ -58,19 +55,14 @@ func Fold[R, P any](t Table[R], eventType string, version int, handle func(*Row[
 		if err != nil {
 			return err
 		}
-		row := new(Row[R])
-		value := reflect.ValueOf(&row.value).Elem()
-		if row.exists, err = scope.Folds.Read(stored, value); err != nil {
+		view, err := fold.Read[R](scope.Folds, stored)
+		if err != nil {
 			return err
 		}
-		if err := handle(row, e); err != nil || !row.set && !row.deleted {
+		if err := handle(&Row[R]{view}, e); err != nil {
 			return err
 		}
-		change := fold.Change{Delete: row.deleted}
-		if row.set {
-			change.Set = value
-		}
-		return scope.Folds.Write(scope.Owner, stored, change)
+		return fold.Write(scope.Folds, scope.Owner, stored, view)
 	})
 	handler.Table = t.table
 	t.registry.add(eventType, handler)

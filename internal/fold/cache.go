@@ -3,15 +3,12 @@ package fold
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/sqltx"
@@ -34,7 +31,9 @@ type rows struct {
 	byKey     map[string]*Row
 	changed   []*Row
 	preloaded bool
-	scanners  []pgtype.ScanPlan
+	view      any // a *View
+	fields    []boundField
+	encoded   []byte
 	scratch   wire.Values
 }
 
@@ -166,78 +165,4 @@ func (c *Cache) load(owner int, r *rows, wanted []Row) error {
 		},
 	})
 	return c.session.Flush()
-}
-
-// Read decodes the row into a struct, and reports whether the row exists.
-func (c *Cache) Read(row *Row, into reflect.Value) (bool, error) {
-	if !row.exists {
-		return false, nil
-	}
-	r, rest := row.rows, row.values
-	for i := range r.shape.columns {
-		var value []byte
-		value, rest = wire.Next(rest)
-		column := &r.shape.columns[i]
-		target := into.FieldByIndex(column.field).Addr().Interface()
-		if len(r.scanners) == i {
-			r.scanners = append(r.scanners, c.session.TypeMap().PlanScan(column.OID, column.format(), target))
-		}
-		if err := r.scanners[i].Scan(value, target); err != nil {
-			return false, fmt.Errorf("reading column %s of %s: %w", column.Name, r.table.name, err)
-		}
-	}
-	return true, nil
-}
-
-// Change is what a handler did to its row.
-type Change struct {
-	// Delete removes the row. If Set is valid too, a new one takes its place.
-	Delete bool
-	Set    reflect.Value
-}
-
-// Write makes a handler's change. After an error the row is as it was.
-func (c *Cache) Write(owner int, row *Row, change Change) error {
-	r := row.rows
-	if change.Set.IsValid() {
-		err := c.encode(row, change.Set)
-		values := r.scratch.Take()
-		if err != nil {
-			return err
-		}
-		row.values = append(row.values[:0], values...)
-	}
-	row.exists = change.Set.IsValid()
-	row.deleted = row.deleted || change.Delete
-	if !row.changed {
-		row.changed = true
-		r.changed = append(r.changed, row)
-	}
-	if r.shape.eager != "" {
-		c.store(owner, r)
-	}
-	return nil
-}
-
-func (c *Cache) encode(row *Row, from reflect.Value) error {
-	r := row.rows
-	room := make([]byte, 0, 64)
-	for i := range r.shape.columns {
-		column := &r.shape.columns[i]
-		if column.Name == r.shape.key.Name {
-			r.scratch.Text(row.key)
-			continue
-		}
-		value, err := c.session.TypeMap().Encode(column.OID, column.format(), from.FieldByIndex(column.field).Interface(), room)
-		if err != nil {
-			err = fault.Mark(fault.Permanent, err)
-		} else {
-			value, err = column.check(value)
-		}
-		if err != nil {
-			return fmt.Errorf("storing column %s of %s: %w", column.Name, r.table.name, err)
-		}
-		r.scratch.Bytes(value)
-	}
-	return nil
 }
