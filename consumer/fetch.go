@@ -29,22 +29,27 @@ type delivery struct {
 // events yields the records that are not transaction markers, and counts the markers as done.
 func (d delivery) events(yield func(event.Record) bool) {
 	for _, r := range d.records {
-		if r.Attrs.IsControl() {
+		control, record := r.Attrs.IsControl(), copyOf(r)
+		if r.Recycle(); control {
 			d.open.Add(-1)
 			continue
-		}
-		// Copies, or one waiting record would keep a whole fetch in memory.
-		record := event.Record{
-			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
-			Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value),
-		}
-		for _, header := range r.Headers {
-			record.Headers = append(record.Headers, event.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
 		}
 		if !yield(record) {
 			return
 		}
 	}
+}
+
+// copyOf shares no memory with the fetch, which one waiting record would keep whole.
+func copyOf(r *kgo.Record) event.Record {
+	record := event.Record{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
+		Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value),
+	}
+	for _, header := range r.Headers {
+		record.Headers = append(record.Headers, event.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
+	}
+	return record
 }
 
 // fetch feeds the lanes until the session ends. When the buffer is full it stops

@@ -15,12 +15,13 @@ var errInflatedEnough = errors.New("enough has been decompressed for now")
 // compressed size. The client fetches the batches that are refused here again.
 type inflater struct {
 	inner      kgo.Decompressor
+	pools      fetchPools
 	inflated   atomic.Int64
 	refused    atomic.Bool
 	fetchBytes int32
 }
 
-func (f *inflater) start() { f.inner, f.fetchBytes = kgo.DefaultDecompressor(), maxFetchBytes }
+func (f *inflater) start() { f.inner, f.fetchBytes = kgo.DefaultDecompressor(&f.pools), maxFetchBytes }
 
 func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if f.inflated.Load() >= maxInflatedBytes {
@@ -28,7 +29,7 @@ func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 		return nil, errInflatedEnough
 	}
 	out, err := f.inner.Decompress(src, codec)
-	f.inflated.Add(int64(len(out)))
+	f.inflated.Add(int64(cap(out)))
 	return out, err
 }
 

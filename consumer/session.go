@@ -171,6 +171,7 @@ func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchMaxBytes(maxFetchBytes),
 		kgo.FetchMaxPartitionBytes(maxFetchBytes), // long runs from one partition put fewer keys in a batch
 		kgo.WithDecompressor(&s.inflate),
+		kgo.WithPools(&s.inflate.pools),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
 			s.health.set("group", nil)

@@ -28,12 +28,14 @@ type batch struct {
 	commits int64
 	items   []*Item
 	marks   []byte
+	weight  int
 	limit   int
 	caution caution
 	// serial makes the consumer's other transactions wait, in all instances.
 	serial bool
 	// wary looks up every id. collided says that the last try lost an insert.
 	wary, collided bool
+	numbered       bool
 
 	ctx     context.Context
 	session *sqltx.Session
@@ -41,13 +43,19 @@ type batch struct {
 	now     time.Time // the database's
 	// entries has one entry for each item, and then one for each stored event that was loaded.
 	entries []entry
+	known   map[ident.ID]known // inbox rows, as this batch will leave them
 	streams map[ident.ID]*stream
-	touched []*stream
-	tokens  tokens
-	scope   spec.Scope
-	tracing tracing
-	turn    int   // the item that is being decided
-	err     error // what ended the run of handlers
+	opened  []*stream
+	// folded lists the keys of fold handlers, mostly once each.
+	folded   []folding
+	touched  []*stream
+	troubled []*entry // newly parked or retrying
+	tokens   tokens
+	scope    spec.Scope
+	tracing  tracing
+	oldest   time.Time // the Kafka timestamp of the oldest new record
+	turn     int       // the item that is being decided
+	err      error     // what ended the run of handlers
 
 	// What the lane's watcher sees.
 	activity sqltx.Activity
@@ -59,19 +67,20 @@ type batch struct {
 
 // entry is an event in a batch.
 type entry struct {
-	order.Event
-	id      ident.ID // in the inbox, and among the pending rows
-	item    *Item    // nil for a stored event whose bytes were not loaded
 	stream  *stream
+	item    *Item // nil for a stored event whose bytes were not loaded
 	handler *spec.Handler
-	call    spec.Call
-	run     run
-	binding run // the decoding of its payload, where that comes before its turn
+	row     *pendingRow // set for a stored event
+	id      ident.ID    // in the inbox, and among the pending rows
 	claim   claim
+	// wake says that the item is a due stream, and no event.
+	wake bool
 	// replaces says that the item's recalled row is locked, and gives way to this entry.
 	replaces bool
-	traced   bool        // its run was offered to the sampler
-	row      *pendingRow // set for a stored event
+	traced   bool
+	order.Event
+	call spec.Call
+	run  run
 }
 
 // wakeWeight is how many events a due stream counts for, in sizing a batch.
@@ -95,8 +104,9 @@ func (it *Item) weight() int {
 func (l *Lane) newBatch(items []*Item) *batch {
 	b := &batch{
 		in: l.in, lane: l.counter.id, tag: l.tag, commits: l.counter.commits.Load(),
-		limit: l.limit, wary: l.wary > 0, serial: l.in.contention.serial(),
+		limit: l.limit, wary: l.wary > 0, serial: l.in.contention.serial(), numbered: l.in.consumer.Rules.Numbered(),
 	}
+	b.entries, b.known, l.spare = l.spare.entries, l.spare.known, spare{}
 	l.in.suspects.mu.RLock()
 	defer l.in.suspects.mu.RUnlock()
 	b.marks = make([]byte, 0, markSize*min(len(items), b.limit))
@@ -110,7 +120,7 @@ func (l *Lane) newBatch(items []*Item) *batch {
 		if c.limit > 0 {
 			b.limit, b.caution = min(b.limit, c.limit), c
 		}
-		b.marks = binary.BigEndian.AppendUint32(b.marks, it.mark())
+		b.marks, b.weight = binary.BigEndian.AppendUint32(b.marks, it.mark()), weight
 	}
 	b.items = slices.Clone(items[:len(b.marks)/markSize]) // an abandoned batch outlives the caller's slice
 	return b
@@ -176,7 +186,7 @@ func (b *batch) lock() error {
 	b.lockStreams()
 	b.lockRecalled()
 	for _, table := range b.in.consumer.Tables {
-		b.folds.Open(table, weigh(b.items) > 1) // a lone event is stored as it is, whatever the table has become
+		b.folds.Open(table, b.weight > 1) // a lone event is stored as it is, whatever the table has become
 	}
 	switch err := s.Flush(); {
 	case err != nil:
@@ -192,22 +202,22 @@ func (b *batch) lock() error {
 // enter gives each item its entry and its stream.
 func (b *batch) enter() {
 	rules := b.in.consumer.Rules
-	b.entries = make([]entry, len(b.items))
+	b.entries = slices.Grow(b.entries[:0], len(b.items))[:len(b.items)]
 	b.streams = make(map[ident.ID]*stream, min(len(b.items), 1024))
 	for i, it := range b.items {
 		e := &b.entries[i]
-		e.Ref, e.id, e.item = i, it.id, it
-		if it.problem != nil {
+		*e = entry{item: it, id: it.id, handler: it.handler, wake: it.wakes()}
+		if e.Ref = i; it.problem != nil {
 			continue
 		}
 		e.stream = b.streamOf(it, i)
-		if it.wakes() {
+		if e.wake {
 			continue
 		}
 		envelope := &it.envelope
 		e.Producer, e.Sequence = envelope.Producer, envelope.Sequence.Value
 		e.Turn = rules.Turn(e.Sequence, envelope.Previous.Value, envelope.Previous.Valid)
-		e.handler = b.in.consumer.Handlers[it.kind()]
+		b.listFolded(e)
 	}
 }
 
@@ -229,7 +239,6 @@ func (b *batch) decide() error {
 	}
 	timer := time.AfterFunc(maxBatchTime, func() { b.overtime.Store(true) })
 	defer timer.Stop()
-	b.loadTokens()
 	for b.turn = 0; b.turn < len(b.items) && b.err == nil && (b.turn == 0 || !b.full()); b.turn++ {
 		e, it := &b.entries[b.turn], b.items[b.turn]
 		switch {
@@ -245,7 +254,7 @@ func (b *batch) decide() error {
 					decider.Resume(&s.Stream)
 				}
 			}
-			if !it.wakes() {
+			if !e.wake {
 				decider.Offer(&e.stream.Stream, &e.Event)
 			}
 		}

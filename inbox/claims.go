@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/internal/ident"
@@ -32,7 +31,7 @@ type known struct {
 
 // seemsNew reports whether the event's number lies beyond all that its stream has seen.
 func (b *batch) seemsNew(e *entry) bool {
-	return !b.wary && len(b.items) > smallBatch && b.in.consumer.Rules.Numbered() && e.stream != nil &&
+	return !b.wary && len(b.items) > smallBatch && b.numbered && e.stream != nil &&
 		e.Sequence > e.stream.Position && (!e.stream.was.waiting || e.Turn > e.stream.was.top)
 }
 
@@ -40,11 +39,14 @@ func (b *batch) seemsNew(e *entry) bool {
 func (b *batch) claim() error {
 	var ids []ident.ID
 	for i := range b.items {
-		if e := &b.entries[i]; e.needsClaim() && !b.seemsNew(e) {
+		if e := &b.entries[i]; !b.seemsNew(e) && e.needsClaim() {
 			ids = append(ids, e.id)
 		}
 	}
-	rows := make(map[ident.ID]known, len(b.items))
+	if clear(b.known); b.known == nil {
+		b.known = make(map[ident.ID]known, len(b.items))
+	}
+	rows := b.known
 	if err := b.lookUp(ids, rows); err != nil {
 		return err
 	}
@@ -104,39 +106,48 @@ func (b *batch) lookUp(ids []ident.ID, into map[ident.ID]known) error {
 // writeClaims writes the inbox rows, in one order for all transactions so that
 // rivals wait for each other without deadlock.
 func (b *batch) writeClaims() {
-	type sortable struct {
-		id  ident.ID
-		ref int32
+	// Encoding the rows in the batch's order, and sorting only their places, reads memory in order.
+	type encoded struct {
+		id       ident.ID
+		from, to int32
 	}
-	claims := make([]sortable, 0, b.turn)
+	var rows wire.Copy
+	rows.Grow(136 * b.turn)
+	claims := make([]encoded, 0, b.turn)
 	var discarded []ident.ID
 	for i := range b.entries[:b.turn] {
-		switch e := &b.entries[i]; e.claim {
-		case reclaimed:
+		e := &b.entries[i]
+		if e.claim == reclaimed {
 			discarded = append(discarded, e.id)
-			fallthrough
-		case fresh, conflicting:
-			claims = append(claims, sortable{e.id, int32(i)})
-		case claimed, forced:
+		}
+		if e.claim != claimed && e.claim != forced {
+			from := rows.Len()
+			b.copyClaim(&rows, e)
+			claims = append(claims, encoded{e.id, int32(from), int32(rows.Len())})
 		}
 	}
 	if len(discarded) > 0 {
 		b.session.Exec(`delete from holdfast.inbox where id = any ($1) and fingerprint is null`, idArray(discarded))
 	}
-	slices.SortFunc(claims, func(x, y sortable) int { return ident.Compare(x.id, y.id) })
-	numbered := b.in.consumer.Rules.Numbered()
+	data, claims := rows.Take(), ident.Sorted(claims, func(c *encoded) *ident.ID { return &c.id })
 	b.session.Copy(`holdfast.inbox (id, fingerprint, stream, sequence, received_at, "offset", partition, consumer, topic)`,
-		len(claims), func(to *wire.Copy, i int) {
-			e := &b.entries[claims[i].ref]
-			to.Row(9)
-			to.UUID(e.id)
-			to.UUID(e.item.fingerprint)
-			to.UUIDIf(e.item.stream, e.stream != nil)
-			to.Int8If(e.Sequence, numbered && (e.Outcome != order.Parked || e.Reason.Blocks()))
-			to.Time(e.item.receivedAt)
-			to.Int8(e.item.record.Offset)
-			to.Int4(e.item.record.Partition)
-			to.Int4(b.in.id)
-			to.Text(e.item.record.Topic)
-		})
+		len(claims), func(to *wire.Copy, i int) { to.Encoded(data[claims[i].from:claims[i].to]) })
+}
+
+func (b *batch) copyClaim(to *wire.Copy, e *entry) {
+	it := e.item
+	to.Row(9)
+	to.UUID(e.id)
+	to.UUID(it.fingerprint)
+	to.UUIDIf(it.stream, e.stream != nil)
+	to.Int8If(e.Sequence, b.numbered && (e.Outcome != order.Parked || e.Reason.Blocks()))
+	to.Time(it.receivedAt)
+	to.Int8(it.record.Offset)
+	to.Int4(it.record.Partition)
+	to.Int4(b.in.id)
+	to.Text(it.record.Topic)
+	// Kafka gives -1 for a record without a timestamp.
+	if at := it.record.Timestamp; it.stored == nil && at.Unix() > 0 && (b.oldest.IsZero() || at.Before(b.oldest)) {
+		b.oldest = at
+	}
 }

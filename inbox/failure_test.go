@@ -126,7 +126,7 @@ func TestAFailedEventLeavesNoWriteAndCostsItsNeighboursNothing(t *testing.T) {
 // sluggish takes longer to validate than a handler may.
 type sluggish struct{ Do string }
 
-func (sluggish) IdempotencyKey() string { return "" }
+func (sluggish) IdempotencyKey() string { return "k" }
 
 func (s sluggish) Validate() error {
 	if s.Do != "" {

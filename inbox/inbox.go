@@ -94,6 +94,8 @@ type Inbox struct {
 	contention contention
 	panics     atomic.Int64
 
+	origins [1 << 14]atomic.Pointer[origin]
+
 	session counter
 	mu      sync.Mutex
 	lanes   []*Lane

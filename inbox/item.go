@@ -18,15 +18,19 @@ import (
 
 // Item is a piece of work for a lane: a decoded record, or a stream that is due.
 type Item struct {
-	record      event.Record
-	envelope    event.Envelope
+	// A large batch outgrows the processor's cache, so what each of its passes needs comes first.
+	id, stream ident.ID
+	stored     *stored  // set unless the item is a fresh delivery
+	problem    *problem // why the record has no usable event
+	handler    *spec.Handler
+	route      uint32
+	size       int32
+
 	fingerprint event.Fingerprint
 	receivedAt  time.Time
-	id, stream  ident.ID
-	route       uint32
-	problem     *problem  // why the record has no usable event
-	stored      *stored   // set unless the item is a fresh delivery
 	failures    []failure // seen in transactions that were rolled back
+	envelope    event.Envelope
+	record      event.Record
 }
 
 type problem struct {
@@ -66,7 +70,7 @@ func (it *Item) Subject() [16]byte {
 // Size estimates the memory that the item holds.
 func (it *Item) Size() int {
 	const overhead = 560
-	return overhead + recordSize(&it.record)
+	return overhead + int(it.size)
 }
 
 func recordSize(r *event.Record) int {
@@ -85,7 +89,7 @@ var routeSeed = maphash.MakeSeed()
 // too, which will be parked; a tombstone gives nil. The only error is a decoder's
 // passing trouble. The item keeps the record's bytes.
 func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt time.Time) (*Item, error) {
-	it, rules := &Item{record: record, receivedAt: receivedAt}, in.consumer.Rules
+	it, rules := &Item{record: record, receivedAt: receivedAt, size: int32(recordSize(&record))}, in.consumer.Rules
 	var err error
 	it.envelope, it.fingerprint, err = event.Read(ctx, in.consumer.Decoder, &it.record, in.settings.Records)
 	if err == nil {
@@ -108,18 +112,39 @@ func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt tim
 		return it, nil
 	}
 
-	it.id = ident.Event(in.id, it.envelope.ID)
+	it.id, it.handler = ident.Event(in.id, it.envelope.ID), in.consumer.Handlers[it.kind()]
 	if rules.Contract == order.Independent {
 		it.stream = it.id // each event is alone in its stream
 	} else {
-		key, producer := rules.Stream(it.envelope.Key, it.envelope.Producer)
-		it.stream = ident.Stream(in.id, key, producer)
+		origin := in.originOf(&it.envelope)
+		it.stream, it.envelope.Key, it.envelope.Producer = origin.stream, origin.key, origin.producer
 	}
 	it.route = routeOf(it.stream)
 	if rules.Contract == order.Independent && it.envelope.Key != "" {
 		it.route = uint32(maphash.String(routeSeed, it.envelope.Key)) // so that lanes don't contend for a key's rows
 	}
 	return it, nil
+}
+
+// origin is a key and a producer, with their stream.
+type origin struct {
+	key, producer string
+	stream        ident.ID
+}
+
+// originOf remembers recent origins. That spares a digest, and lets a key's events
+// share their strings, which then compare without being read.
+func (in *Inbox) originOf(e *event.Envelope) *origin {
+	slot := &in.origins[maphash.String(routeSeed, e.Key)%uint64(len(in.origins))]
+	o := slot.Load()
+	if o == nil || o.key != e.Key || o.producer != e.Producer {
+		key, producer := in.consumer.Rules.Stream(e.Key, e.Producer)
+		o = &origin{e.Key, e.Producer, ident.Stream(in.id, key, producer)}
+		if len(e.ID)+len(e.Key)+len(e.Producer) <= 512 { // it would keep them in memory
+			slot.Store(o)
+		}
+	}
+	return o
 }
 
 // checkPlace checks that the event says what the consumer's order needs.

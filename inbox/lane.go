@@ -35,6 +35,13 @@ type Lane struct {
 	// that seemed new was not.
 	wary    int
 	stalled atomic.Pointer[string]
+	spare   spare
+}
+
+// spare is the last batch's room, for the next to use.
+type spare struct {
+	entries []entry
+	known   map[ident.ID]known
 }
 
 // NewLane adds a lane.
@@ -60,7 +67,7 @@ func (l *Lane) Stalled() string {
 	return ""
 }
 
-// Result describes a committed transaction.
+// Result describes a committed transaction. It is valid until the lane's next one.
 type Result struct {
 	// Done is how many items, from the first, are now settled or stored.
 	Done int
@@ -111,6 +118,9 @@ func (l *Lane) Process(ctx context.Context, items []*Item) (Result, error) {
 func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 	l.counter.commits.Store(b.commits)
 	l.wary = max(l.wary-1, 0)
+	if len(b.items) > smallBatch { // an idle lane lets go of it
+		l.spare = spare{b.entries, b.known}
+	}
 	switch {
 	case l.afterFailure > 0:
 		l.limit, l.afterFailure = l.afterFailure, 0
@@ -118,7 +128,7 @@ func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 		l.limit = max(int(b.runs.Load()), 1)
 	case took > 3*maxBatchTime:
 		l.shrink(b, 2)
-	case b.limit == l.limit && 2*max(weigh(b.items[:result.Done]), int(b.runs.Load())) > l.limit:
+	case b.limit == l.limit && result.Done == len(b.items) && 2*max(b.weight, int(b.runs.Load())) > l.limit:
 		l.limit = min(2*l.limit, maxBatch)
 	}
 }

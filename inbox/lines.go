@@ -71,19 +71,22 @@ func (b *batch) loadLines() (finish func() error) {
 // amongStored reports whether a new event's place is not behind all of its stream's stored events.
 func (b *batch) amongStored(e *entry) bool {
 	s := e.stream
-	return s != nil && s.was.waiting && b.in.consumer.Rules.Numbered() && e.Sequence > s.Position && e.Turn <= s.was.top
+	return s != nil && s.was.waiting && b.numbered && e.Sequence > s.Position && e.Turn <= s.was.top
 }
 
 // chooseWindows picks the streams to load. Those that may move share the batch's room.
 func (b *batch) chooseWindows() (chosen []*stream) {
 	moving := 0
-	for i, it := range b.items {
+	if !slices.ContainsFunc(b.opened, func(s *stream) bool { return s.was.waiting || s.recalled }) {
+		return nil
+	}
+	for i := range b.items {
 		e := &b.entries[i]
 		s, window := e.stream, 0
 		switch {
 		case s == nil || !s.exists:
-		case it.wakes():
-			window, s.starved = wakeWeight, it.stored.starved
+		case e.wake:
+			window, s.starved = wakeWeight, e.item.stored.starved
 		case b.amongStored(e) && e.Turn-1 <= s.Position:
 			window = wakeWeight
 		case b.amongStored(e):
@@ -117,7 +120,7 @@ func (b *batch) loadClaimedTurns() {
 	columns := wire.NewArrays(pgtype.UUIDOID, pgtype.Int8OID)
 	for i := range b.items {
 		e := &b.entries[i]
-		if e.item.wakes() || !b.amongStored(e) {
+		if e.wake || !b.amongStored(e) {
 			continue
 		}
 		if line := e.stream.Line(b.in.consumer.Rules.Line(e.Producer)); line != nil {
@@ -178,8 +181,8 @@ func (b *batch) decodeStored() (err error) {
 			return err
 		}
 		if e.item.problem == nil {
-			e.row.kind = e.item.kind()
-			e.handler = b.in.consumer.Handlers[e.row.kind]
+			e.row.kind, e.handler = e.item.kind(), e.item.handler
+			b.listFolded(e)
 		}
 	}
 	return nil

@@ -81,6 +81,9 @@ func (b *batch) writePending() {
 	var added []*entry
 	changed := wire.NewArrays(pgtype.UUIDOID, pgtype.Int8OID, pgtype.TextOID, pgtype.TextOID, pgtype.TextOID, pgtype.Int4OID, pgtype.TimestamptzOID)
 	for e := range b.decided {
+		if e.Outcome == order.Parked || e.Outcome == order.Retrying {
+			b.troubled = append(b.troubled, e)
+		}
 		if e.replaces {
 			gone = append(gone, e.item.stored.row)
 		}
@@ -122,7 +125,7 @@ func (b *batch) writePending() {
 func (b *batch) decided(yield func(*entry) bool) {
 	for i := range b.entries {
 		e := &b.entries[i]
-		if (i < b.turn && !e.item.wakes() || e.row != nil && e.Status != e.row.status) && !yield(e) {
+		if (i < b.turn && !e.wake || e.row != nil && e.Status != e.row.status) && !yield(e) {
 			return
 		}
 	}
@@ -174,12 +177,9 @@ func (b *batch) copyPending(to *wire.Copy, e *entry) {
 // retry. Their details stay in the database, as they may quote a payload.
 func (b *batch) logUnsettled() {
 	const most = 5
-	count := 0
-	for e := range b.decided {
-		if e.Outcome != order.Parked && e.Outcome != order.Retrying {
-			continue
-		}
-		if count++; count <= most && e.item != nil {
+	count := len(b.troubled)
+	for _, e := range b.troubled[:min(count, most)] {
+		if e.item != nil {
 			b.in.log.Warn("an event is "+string(e.Outcome), "reason", e.Reason, "attempts", e.Attempts,
 				"event_id", e.item.envelope.ID, "key", e.item.envelope.Key,
 				"topic", e.item.record.Topic, "partition", e.item.record.Partition, "offset", e.item.record.Offset)

@@ -71,10 +71,11 @@ func (r *runner) Run(event *order.Event) order.Result {
 		return b.in.consumer.Unhandled(e.kind())
 	}
 	e.run = run{b.turn, circumstances{e.id, e.Attempts, e.stream.Position}}
-	for _, turn := range [...]int{b.turn, e.binding.item} {
-		if result, known := b.items[turn].failure(e.run.circumstances); known {
-			return result
-		}
+	if result, known := b.items[b.turn].failure(e.run.circumstances); known {
+		return result
+	}
+	if result, known := b.hungBinding(e); known {
+		return result
 	}
 	if deaths := b.caution.deaths; deaths > 0 {
 		b.caution.deaths = 0
@@ -171,21 +172,33 @@ func (b *batch) mayRun(e *entry) bool {
 	return e.claim == forced || line == nil || !line.Unloaded()
 }
 
+// folding is an entry that stands for its key in a fold's table.
+type folding struct {
+	ref   int
+	table *fold.Table
+	key   string
+}
+
+// listFolded notes the row that an event will need, unless its stream's last event needed the same.
+func (b *batch) listFolded(e *entry) {
+	if e.handler == nil || e.handler.Table == nil {
+		return
+	}
+	f := folding{e.Ref, e.handler.Table, e.item.envelope.Key}
+	if last := e.stream.listed; last.table != f.table || last.key != f.key {
+		e.stream.listed, b.folded = f, append(b.folded, f)
+	}
+}
+
 // upcoming lists the keys that the batch may fold into a table.
 func (b *batch) upcoming(table *fold.Table) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i := range b.entries {
-			e := &b.entries[i]
-			if e.handler == nil || e.handler.Table != table || !b.mayRun(e) || e.item.envelope.Key == e.stream.listed {
-				continue
-			}
-			e.stream.listed = e.item.envelope.Key
-			if !yield(e.stream.listed) {
+		for _, f := range b.folded {
+			lines := b.entries[f.ref].stream.Lines
+			blocked := len(lines) == 1 && lines[0].Unloaded() && b.entries[f.ref].stream.Owned
+			if f.table == table && !blocked && !yield(f.key) {
 				return
 			}
-		}
-		for _, s := range b.streams {
-			s.listed = ""
 		}
 	}
 }

@@ -20,12 +20,13 @@ type stream struct {
 	address   [6]byte
 	exists    bool
 	touched   bool
+	recalled  bool // by an item that comes from the database
 	// window is how many of each line's stored events are loaded.
 	window int
 	// starved is a line whose next event's bytes didn't fit. The next transaction loads it first.
 	starved *string
 	was     streamRow
-	listed  string // the last key that upcoming gave
+	listed  folding // its last in batch.folded
 }
 
 // streamRow is the part of a stream's row that changes.
@@ -62,8 +63,9 @@ func (b *batch) streamOf(it *Item, at int) *stream {
 	if s == nil {
 		s = &stream{Stream: b.in.consumer.Rules.NewStream(), id: it.stream, firstItem: at}
 		s.was.position = s.Position
-		b.streams[it.stream] = s
+		b.streams[it.stream], b.opened = s, append(b.opened, s)
 	}
+	s.recalled = s.recalled || it.stored != nil
 	return s
 }
 
@@ -71,11 +73,9 @@ func (b *batch) streamOf(it *Item, at int) *stream {
 // guarded by its insert instead: of two transactions that start it, one collides.
 func (b *batch) lockStreams() {
 	ids := make([]ident.ID, 0, len(b.streams))
-	independent := b.in.consumer.Rules.Contract == order.Independent
-	for i, it := range b.items {
-		s := b.entries[i].stream
+	for _, s := range b.opened {
 		// An independent event has a row only while it is unsettled.
-		if s != nil && (independent && (it.stored != nil || b.collided) || !independent && s.firstItem == i) {
+		if b.in.consumer.Rules.Contract != order.Independent || s.recalled || b.collided {
 			ids = append(ids, s.id)
 		}
 	}
@@ -122,8 +122,7 @@ func (b *batch) writeStreams() {
 	updates := wire.NewArrays(slices.Concat([]uint32{pgtype.TIDOID}, changing)...)
 	inserts := wire.NewArrays(slices.Concat([]uint32{pgtype.UUIDOID}, changing, []uint32{pgtype.TextOID, pgtype.TextOID})...)
 	var finished []ident.ID
-	slices.SortFunc(b.touched, func(x, y *stream) int { return ident.Compare(x.id, y.id) })
-	for _, s := range b.touched {
+	for _, s := range ident.Sorted(b.touched, func(s **stream) *ident.ID { return &(*s).id }) {
 		row := b.rowOf(s)
 		switch {
 		case rules.Contract == order.Independent && !row.waiting:

@@ -108,17 +108,10 @@ func (b *batch) observe(started time.Time, err error) {
 	now := time.Now()
 	var counts [len(fates)]int64
 	var size int64
-	var oldest time.Time
 	for e := range b.decided {
 		if i := fateOf(e.Outcome, e.Reason); i >= 0 {
 			counts[i]++
 			size++
-		}
-		if e.row == nil && e.item.stored == nil {
-			// Kafka gives -1 for a record without a timestamp.
-			if at := e.item.record.Timestamp; at.Unix() > 0 && (oldest.IsZero() || at.Before(oldest)) {
-				oldest = at
-			}
 		}
 		b.traceUnrun(e)
 	}
@@ -129,8 +122,8 @@ func (b *batch) observe(started time.Time, err error) {
 	}
 	t.size.Record(b.ctx, size, t.consumer)
 	t.duration.Record(b.ctx, now.Sub(started).Seconds(), t.consumer)
-	if !oldest.IsZero() {
-		t.delay.Record(b.ctx, max(now.Sub(oldest), 0).Seconds(), t.consumer)
+	if !b.oldest.IsZero() {
+		t.delay.Record(b.ctx, max(now.Sub(b.oldest), 0).Seconds(), t.consumer)
 	}
 }
 

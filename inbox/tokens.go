@@ -1,11 +1,10 @@
 package inbox
 
 import (
-	"slices"
-
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/wire"
 )
 
@@ -15,33 +14,36 @@ type tokens struct {
 	fresh []ident.ID
 }
 
-// loadTokens decodes the payloads that may have an idempotency key, and looks those up together.
-func (b *batch) loadTokens() {
-	if b.caution.isolated() { // decoding a payload may be what kills, so it waits for the event's turn
-		return
-	}
-	var ids []ident.ID
+// loadTokens decodes the payloads that may yet run, and returns their idempotency keys,
+// so that one query can look them all up.
+func (b *batch) loadTokens() (ids []ident.ID) {
+	defer b.current.Store(b.current.Load())
+	bindings := make([]run, len(b.entries))
 	for i := 0; i < len(b.entries) && b.ctx.Err() == nil; i++ {
 		e := &b.entries[i]
-		if e.handler == nil || !e.handler.Tokens || !b.mayRun(e) {
+		if _, hung := b.hungBinding(e); hung || e.Outcome == order.Applied || !b.mayRun(e) || !e.handler.Tokens {
 			continue
 		}
-		turn := e.Ref
-		if e.row != nil {
-			turn = e.stream.firstItem
-		}
-		// Its stream's position at its turn isn't known yet, so the blame is for any.
-		e.binding = run{turn, circumstances{id: e.id, attempts: e.Attempts, position: anyPosition}}
-		if _, hung := b.items[turn].failure(e.binding.circumstances); hung {
-			continue
-		}
-		b.current.Store(&e.binding)
+		// Its stream's position at its turn isn't known yet, so a timeout is blamed on any.
+		bindings[i] = run{b.blameFor(e), circumstances{e.id, e.Attempts, anyPosition}}
+		b.current.Store(&bindings[i])
 		if b.bind(e) == nil && e.call.Token() != "" { // an error comes up again in the event's turn
 			ids = append(ids, ident.Token(b.in.id, e.item.envelope.Key, e.call.Token()))
 		}
 	}
-	b.current.Store(nil)
-	b.err = b.lookUpTokens(ids)
+	return ids
+}
+
+// blameFor returns the item that keeps the failure if an event hangs before its turn.
+func (b *batch) blameFor(e *entry) int {
+	if e.row != nil {
+		return e.stream.firstItem
+	}
+	return e.Ref
+}
+
+func (b *batch) hungBinding(e *entry) (order.Result, bool) {
+	return b.items[b.blameFor(e)].failure(circumstances{e.id, e.Attempts, anyPosition})
 }
 
 func (b *batch) lookUpTokens(ids []ident.ID) error {
@@ -66,7 +68,11 @@ func (b *batch) token(e *entry) (fresh *ident.ID, repeat bool) {
 	}
 	id := ident.Token(b.in.id, e.item.envelope.Key, e.call.Token())
 	if _, known := b.tokens.used[id]; !known {
-		_ = b.lookUpTokens([]ident.ID{id}) // the session keeps the error
+		ids := []ident.ID{id}
+		if b.tokens.used == nil && !b.caution.isolated() { // decoding a payload may be what kills
+			ids = append(ids, b.loadTokens()...)
+		}
+		_ = b.lookUpTokens(ids) // the session keeps the error
 	}
 	if b.tokens.used[id] {
 		return nil, true
@@ -82,7 +88,7 @@ func (b *batch) remember(token *ident.ID) {
 }
 
 func (b *batch) writeTokens() {
-	slices.SortFunc(b.tokens.fresh, ident.Compare)
+	b.tokens.fresh = ident.Sorted(b.tokens.fresh, ident.Itself)
 	b.session.Copy("holdfast.token (id, consumer)", len(b.tokens.fresh), func(to *wire.Copy, i int) {
 		to.Row(2)
 		to.UUID(b.tokens.fresh[i])
@@ -92,9 +98,8 @@ func (b *batch) writeTokens() {
 
 // idArray sorts ids, which suits both index scans and locks, and encodes them.
 func idArray(ids []ident.ID) []byte {
-	slices.SortFunc(ids, ident.Compare)
 	array := wire.NewArray(pgtype.UUIDOID)
-	for _, id := range ids {
+	for _, id := range ident.Sorted(ids, ident.Itself) {
 		array.UUID(id)
 	}
 	return array.Encode()

@@ -139,6 +139,7 @@ func TestGrowthOfFailuresThatOneRetryRecovers(t *testing.T) {
 	tool("retry", "--reason", "failed", "--why", "recounted")
 	w.timed("the rest recovered", `not exists (select from holdfast.pending)`)
 	w.expect(`select count(*) from stock`, "0")
+	w.expectBoundedMemory(instance)
 }
 
 func TestGrowthOfACompressedBacklogOnASlowDatabase(t *testing.T) {

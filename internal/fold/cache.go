@@ -19,7 +19,7 @@ import (
 // ends, so no other writer's update is lost.
 type Cache struct {
 	session *sqltx.Session
-	tables  map[*Table]*rows
+	tables  []*rows
 	// upcoming lists the keys that the transaction expects to fold into a table.
 	upcoming func(*Table) iter.Seq[string]
 }
@@ -50,14 +50,14 @@ type Row struct {
 
 // NewCache returns an empty cache for a transaction.
 func NewCache(session *sqltx.Session, upcoming func(*Table) iter.Seq[string]) *Cache {
-	return &Cache{session: session, tables: map[*Table]*rows{}, upcoming: upcoming}
+	return &Cache{session: session, upcoming: upcoming}
 }
 
 // Open readies a table, by the session's next flush. Unless fresh is set, the
 // definition that was last seen will do.
 func (c *Cache) Open(t *Table, fresh bool) {
 	r := &rows{table: t, shape: t.shape.Load()}
-	c.tables[t] = r
+	c.tables = append(c.tables, r)
 	if r.shape != nil && !fresh {
 		return
 	}
@@ -69,14 +69,18 @@ func (c *Cache) Open(t *Table, fresh bool) {
 	}, wire.Text(t.name), wire.Text(t.keyColumn))
 }
 
+func (c *Cache) rowsOf(t *Table) *rows {
+	return c.tables[slices.IndexFunc(c.tables, func(r *rows) bool { return r.table == t })]
+}
+
 // Check returns what is wrong with an opened table.
-func (c *Cache) Check(t *Table) error { return c.tables[t].err }
+func (c *Cache) Check(t *Table) error { return c.rowsOf(t).err }
 
 // Folded reports whether an error names a table whose rows were folded in memory.
 func (c *Cache) Folded(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	for t, r := range c.tables {
-		if ok && r.shape != nil && r.shape.eager == "" && strings.HasSuffix(t.name, pgx.Identifier{pgErr.TableName}.Sanitize()) {
+	for _, r := range c.tables {
+		if ok && r.shape != nil && r.shape.eager == "" && strings.HasSuffix(r.table.name, pgx.Identifier{pgErr.TableName}.Sanitize()) {
 			return true
 		}
 	}
@@ -85,7 +89,7 @@ func (c *Cache) Folded(err error) bool {
 
 // Row returns a key's row. The first call for a table loads all its upcoming rows.
 func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
-	r := c.tables[t]
+	r := c.rowsOf(t)
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -100,9 +104,9 @@ func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
 		c.Store() // its triggers may read or change the other tables
 	} else {
 		owner = sqltx.Engine
-		for other, rows := range c.tables {
-			if other != t && other.name == t.name {
-				c.store(sqltx.Engine, rows)
+		for _, other := range c.tables {
+			if other != r && other.table.name == t.name {
+				c.store(sqltx.Engine, other)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/holdfast/holdfast/event"
 )
@@ -23,6 +24,35 @@ func Compare(a, b ID) int {
 	}
 	return cmp.Compare(binary.BigEndian.Uint64(a[8:]), binary.BigEndian.Uint64(b[8:]))
 }
+
+// Sorted returns items in the order of their ids. Digests are spread evenly, so dealing
+// them out by their first bits leaves almost nothing to compare.
+func Sorted[T any](items []T, id func(*T) *ID) []T {
+	shift := 32 - bits.Len(uint(len(items)))
+	bucket := func(i int) uint64 { return uint64(binary.BigEndian.Uint32(id(&items[i])[:])) >> shift }
+	starts := make([]int32, 1<<(32-shift)+1)
+	for i := range items {
+		starts[bucket(i)+1]++
+	}
+	for b := range starts[1:] {
+		starts[b+1] += starts[b]
+	}
+	sorted := make([]T, len(items))
+	for i := range items {
+		at := &starts[bucket(i)]
+		sorted[*at] = items[i]
+		*at++
+	}
+	for i := range sorted {
+		for j := i; j > 0 && Compare(*id(&sorted[j-1]), *id(&sorted[j])) > 0; j-- {
+			sorted[j-1], sorted[j] = sorted[j], sorted[j-1]
+		}
+	}
+	return sorted
+}
+
+// Itself is the id of an id, for Sorted.
+func Itself(id *ID) *ID { return id }
 
 // Random returns an id that stands for nothing.
 func Random() (id ID) {
