@@ -16,7 +16,7 @@ func (s *session) deliver(ctx context.Context, of *span, records iter.Seq[event.
 	parts, size := make([][]*inbox.Item, len(s.lanes)), 0
 	hand := func() bool {
 		room := min(size, s.config.BufferBytes)
-		if s.buffer.Acquire(ctx, int64(room)) != nil {
+		if !s.reserve(ctx, int64(room)) {
 			return false
 		}
 		t := &ticket{span: of}
@@ -46,6 +46,16 @@ func (s *session) deliver(ctx context.Context, of *span, records iter.Seq[event.
 	if hand() && of.open.Load() == 0 {
 		s.progressed.Raise()
 	}
+}
+
+// reserve waits for room in the buffer.
+func (s *session) reserve(ctx context.Context, room int64) bool {
+	if s.buffer.TryAcquire(room) {
+		return true
+	}
+	s.full.Store(true)
+	defer s.full.Store(false)
+	return s.buffer.Acquire(ctx, room) == nil
 }
 
 // decode waits out a decoder's trouble. A tombstone gives no item.

@@ -1,11 +1,9 @@
 package consumer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,28 +26,22 @@ type delivery struct {
 
 // events yields the records that are not transaction markers, and counts the markers as done.
 func (d delivery) events(yield func(event.Record) bool) {
+	var headers []event.Header
 	for _, r := range d.records {
-		control, record := r.Attrs.IsControl(), copyOf(r)
-		if r.Recycle(); control {
-			d.open.Add(-1)
-			continue
+		headers = headers[:0]
+		for _, header := range r.Headers {
+			headers = append(headers, event.Header(header))
 		}
-		if !yield(record) {
+		record := event.Record{
+			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers,
+		}
+		if r.Attrs.IsControl() {
+			d.open.Add(-1)
+		} else if !yield(record) {
 			return
 		}
+		r.Recycle()
 	}
-}
-
-// copyOf shares no memory with the fetch, which one waiting record would keep whole.
-func copyOf(r *kgo.Record) event.Record {
-	record := event.Record{
-		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp,
-		Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value),
-	}
-	for _, header := range r.Headers {
-		record.Headers = append(record.Headers, event.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
-	}
-	return record
 }
 
 // fetch feeds the lanes until the session ends. When the buffer is full it stops
@@ -60,6 +52,7 @@ func (s *session) fetch(ctx context.Context, client *kgo.Client) {
 		deliveries := s.register(ctx, client, fetches)
 		client.AllowRebalance() // only now, so that no record is credited to a later assignment
 		s.inflate.polled(client)
+		s.backlogged.Store(client.BufferedFetchRecords() >= pollRecords)
 		for _, d := range deliveries {
 			s.deliver(ctx, d.span, d.events)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/pace"
@@ -64,6 +65,7 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 	var backlog queue
 	var backoff pace.Backoff
 	for ctx.Err() == nil {
+		s.linger(ctx)
 		l.gather(&backlog)
 		s.dropRevoked(&backlog)
 		if len(backlog.items) == 0 {
@@ -74,7 +76,9 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 			}
 			continue
 		}
+		s.busy.Add(1)
 		result, err := l.worker.Process(working, backlog.items)
+		s.busy.Add(-1)
 		if !s.report(ctx, l.name, err) {
 			backoff.Wait(ctx)
 			continue
@@ -84,6 +88,17 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 		s.enqueue(result.Again)
 		if result.NextDue > 0 {
 			s.due.Raise()
+		}
+	}
+}
+
+// linger lets a batch grow while a backlog is pouring in and another lane keeps the
+// database busy. Without a backlog it returns at once.
+func (s *session) linger(ctx context.Context) {
+	const step, steps = 2 * time.Millisecond, 15
+	for i := 0; i < steps && s.backlogged.Load() && s.busy.Load() > 0; i++ {
+		if pace.Sleep(ctx, step, nil); s.full.Load() {
+			return
 		}
 	}
 }

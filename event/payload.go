@@ -32,12 +32,16 @@ var plainOptions = json.JoinOptions(
 //
 // An error is one short sentence that names the member.
 func (e *Envelope) UnmarshalPayload(into any) error {
-	if v := reflect.ValueOf(into); v.Kind() != reflect.Pointer || v.IsNil() {
+	v := reflect.ValueOf(into)
+	if v.Kind() != reflect.Pointer || v.IsNil() {
 		return fmt.Errorf("a payload needs a non-nil pointer to be stored in, not %T", into)
 	}
 	payload := e.Payload
 	if len(payload) == 0 {
 		payload = null
+	}
+	if unmarshalFlat(payload, v.Elem()) {
+		return nil
 	}
 	if !holdsInterface(reflect.TypeOf(into)) && json.Unmarshal(payload, into, plainOptions) == nil {
 		return nil

@@ -41,9 +41,7 @@ type batch struct {
 	session *sqltx.Session
 	folds   *fold.Cache
 	now     time.Time // the database's
-	// entries has one entry for each item, and then one for each stored event that was loaded.
-	entries []entry
-	known   map[ident.ID]known // inbox rows, as this batch will leave them
+	spare
 	streams map[ident.ID]*stream
 	opened  []*stream
 	// folded lists the keys of fold handlers, mostly once each.
@@ -54,8 +52,11 @@ type batch struct {
 	scope    spec.Scope
 	tracing  tracing
 	oldest   time.Time // the Kafka timestamp of the oldest new record
-	turn     int       // the item that is being decided
-	err      error     // what ended the run of handlers
+	sqlRuns  int
+	turn     int   // the item that is being decided
+	err      error // what ended the run of handlers
+
+	sink int // keeps the reads of warm from being optimised away
 
 	// What the lane's watcher sees.
 	activity sqltx.Activity
@@ -106,7 +107,7 @@ func (l *Lane) newBatch(items []*Item) *batch {
 		in: l.in, lane: l.counter.id, tag: l.tag, commits: l.counter.commits.Load(),
 		limit: l.limit, wary: l.wary > 0, serial: l.in.contention.serial(), numbered: l.in.consumer.Rules.Numbered(),
 	}
-	b.entries, b.known, l.spare = l.spare.entries, l.spare.known, spare{}
+	b.spare, l.spare = l.spare, spare{}
 	l.in.suspects.mu.RLock()
 	defer l.in.suspects.mu.RUnlock()
 	b.marks = make([]byte, 0, markSize*min(len(items), b.limit))
@@ -123,6 +124,7 @@ func (l *Lane) newBatch(items []*Item) *batch {
 		b.marks, b.weight = binary.BigEndian.AppendUint32(b.marks, it.mark()), weight
 	}
 	b.items = slices.Clone(items[:len(b.marks)/markSize]) // an abandoned batch outlives the caller's slice
+	b.enter()
 	return b
 }
 
@@ -158,7 +160,6 @@ const beginSQL = "begin isolation level read committed"
 // lock commits the batch's marks, begins its transaction and locks its streams, in
 // one round trip.
 func (b *batch) lock() error {
-	b.enter()
 	s, tag, consumer := b.session, wire.Text(b.tag), wire.Int4(b.in.id)
 	s.Control(beginSQL)
 	s.Control(`select set_config('application_name', $1, true), set_config('synchronous_commit', 'off', true)`, tag)
@@ -205,6 +206,10 @@ func (b *batch) enter() {
 	b.entries = slices.Grow(b.entries[:0], len(b.items))[:len(b.items)]
 	b.streams = make(map[ident.ID]*stream, min(len(b.items), 1024))
 	for i, it := range b.items {
+		if len(b.opened) == maxBatchStreams {
+			b.items, b.entries, b.marks = b.items[:i], b.entries[:i], b.marks[:i*markSize]
+			break
+		}
 		e := &b.entries[i]
 		*e = entry{item: it, id: it.id, handler: it.handler, wake: it.wakes()}
 		if e.Ref = i; it.problem != nil {
@@ -240,6 +245,7 @@ func (b *batch) decide() error {
 	timer := time.AfterFunc(maxBatchTime, func() { b.overtime.Store(true) })
 	defer timer.Stop()
 	for b.turn = 0; b.turn < len(b.items) && b.err == nil && (b.turn == 0 || !b.full()); b.turn++ {
+		b.warm(b.turn)
 		e, it := &b.entries[b.turn], b.items[b.turn]
 		switch {
 		case e.Outcome == order.Duplicate, e.claim == conflicting:
@@ -260,6 +266,24 @@ func (b *batch) decide() error {
 		}
 	}
 	return b.err
+}
+
+// warm reads ahead into the next items, which left the processor's cache while they
+// waited. Read together their misses overlap; met one by one they cost more than a fold.
+func (b *batch) warm(turn int) {
+	const ahead = 32
+	if turn%ahead != 0 {
+		return
+	}
+	items := b.items[turn:min(turn+ahead, len(b.items))]
+	for _, it := range items {
+		b.sink += len(it.failures) + len(it.envelope.ID) + len(it.envelope.Key) + len(it.envelope.Payload) + len(it.record.Headers)
+	}
+	for _, it := range items {
+		if payload := it.envelope.Payload; len(payload) > 0 {
+			b.sink += int(payload[0] + payload[len(payload)/2] + payload[len(payload)-1])
+		}
+	}
 }
 
 // full reports whether the transaction should run no more handlers.

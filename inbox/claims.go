@@ -111,8 +111,7 @@ func (b *batch) writeClaims() {
 		id       ident.ID
 		from, to int32
 	}
-	var rows wire.Copy
-	rows.Grow(136 * b.turn)
+	rows := &b.claims
 	claims := make([]encoded, 0, b.turn)
 	var discarded []ident.ID
 	for i := range b.entries[:b.turn] {
@@ -122,7 +121,7 @@ func (b *batch) writeClaims() {
 		}
 		if e.claim != claimed && e.claim != forced {
 			from := rows.Len()
-			b.copyClaim(&rows, e)
+			b.copyClaim(rows, e)
 			claims = append(claims, encoded{e.id, int32(from), int32(rows.Len())})
 		}
 	}

@@ -17,6 +17,9 @@ type contention struct {
 	mu    sync.Mutex
 	until time.Time
 	spell time.Duration
+	// turn keeps all but one of this instance's lanes from waiting in the database,
+	// where an open transaction stops the shared rows' old versions from being pruned.
+	turn sync.Mutex
 }
 
 // serialise starts a spell of taking turns, and reports whether it is a new one.

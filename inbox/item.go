@@ -1,12 +1,14 @@
 package inbox
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/event"
@@ -85,11 +87,21 @@ func routeOf(id ident.ID) uint32 { return binary.BigEndian.Uint32(id[12:]) }
 
 var routeSeed = maphash.MakeSeed()
 
+// newItem copies a record: one that shared its fetch's memory would keep all of that.
+func newItem(r *event.Record, receivedAt time.Time) *Item {
+	it := &Item{record: *r, receivedAt: receivedAt, size: int32(recordSize(r))}
+	it.record.Key, it.record.Value, it.record.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), nil
+	for _, header := range r.Headers {
+		it.record.Headers = append(it.record.Headers, event.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
+	}
+	return it
+}
+
 // Decode makes an item of a record. A record without a usable event gives an item
 // too, which will be parked; a tombstone gives nil. The only error is a decoder's
-// passing trouble. The item keeps the record's bytes.
+// passing trouble. The item has its own copy of the record.
 func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt time.Time) (*Item, error) {
-	it, rules := &Item{record: record, receivedAt: receivedAt, size: int32(recordSize(&record))}, in.consumer.Rules
+	it, rules := newItem(&record, receivedAt), in.consumer.Rules
 	var err error
 	it.envelope, it.fingerprint, err = event.Read(ctx, in.consumer.Decoder, &it.record, in.settings.Records)
 	if err == nil {

@@ -12,14 +12,20 @@ import (
 	"github.com/holdfast/holdfast/internal/ident"
 	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/sqltx"
+	"github.com/holdfast/holdfast/internal/wire"
 )
 
 // The caps on a batch. The caller's backlog bounds it too.
 const (
-	firstBatch    = 2048
-	maxBatch      = 32768
-	maxBatchBytes = 24 << 20
-	maxBatchTime  = time.Second
+	firstBatch = 2048
+	maxBatch   = 32768
+	// A row's versions can't be pruned until the commit, so each further update of
+	// it in one transaction is slower. Folds store a row once.
+	maxSQLBatch = 4096
+	// A stream takes more memory than an event, and gains nothing from a larger batch.
+	maxBatchStreams = 8192
+	maxBatchBytes   = 24 << 20
+	maxBatchTime    = time.Second
 )
 
 // Lane runs one transaction at a time. It is not safe for concurrent use.
@@ -38,10 +44,12 @@ type Lane struct {
 	spare   spare
 }
 
-// spare is the last batch's room, for the next to use.
+// spare is the memory of a batch that the next one can use again.
 type spare struct {
+	// entries has one entry for each item, and then one for each stored event that was loaded.
 	entries []entry
-	known   map[ident.ID]known
+	known   map[ident.ID]known // inbox rows, as the batch will leave them
+	claims  wire.Copy
 }
 
 // NewLane adds a lane.
@@ -67,7 +75,7 @@ func (l *Lane) Stalled() string {
 	return ""
 }
 
-// Result describes a committed transaction. It is valid until the lane's next one.
+// Result describes a committed transaction.
 type Result struct {
 	// Done is how many items, from the first, are now settled or stored.
 	Done int
@@ -76,21 +84,30 @@ type Result struct {
 	// NextDue is the time until the earliest retry that it scheduled, or 0.
 	NextDue time.Duration
 
-	entries []entry
+	fates []int8
 }
 
 // Outcome says what became of one of the items that are done: "applied", "duplicate",
 // "ignored" or "stale"; or "held", "retrying" or "parked", with the reason.
 func (r Result) Outcome(item int) (outcome, reason string) {
-	return string(r.entries[item].Outcome), string(r.entries[item].Reason)
+	if r.fates[item] < 0 { // a due stream
+		return "", ""
+	}
+	f := fates[r.fates[item]]
+	return string(f.outcome), string(f.reason)
 }
 
 // Process commits one transaction for some of the items, from the first, and at
 // least one. A failing event is no error: its failure is part of the commit. An
 // error means that the lane can't work at present; offer the same items again.
 func (l *Lane) Process(ctx context.Context, items []*Item) (Result, error) {
-	collisions := 0
+	collisions, serial := 0, false
 	for {
+		if !serial && l.in.contention.serial() {
+			serial = true
+			l.in.contention.turn.Lock()
+			defer l.in.contention.turn.Unlock()
+		}
 		b := l.newBatch(items)
 		b.collided = collisions > 0
 		started := time.Now()
@@ -119,7 +136,8 @@ func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 	l.counter.commits.Store(b.commits)
 	l.wary = max(l.wary-1, 0)
 	if len(b.items) > smallBatch { // an idle lane lets go of it
-		l.spare = spare{b.entries, b.known}
+		clear(b.entries) // or they would keep the items in memory
+		l.spare = b.spare
 	}
 	switch {
 	case l.afterFailure > 0:
@@ -130,6 +148,9 @@ func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 		l.shrink(b, 2)
 	case b.limit == l.limit && result.Done == len(b.items) && 2*max(b.weight, int(b.runs.Load())) > l.limit:
 		l.limit = min(2*l.limit, maxBatch)
+	}
+	if b.sqlRuns > smallBatch {
+		l.limit = min(l.limit, maxSQLBatch)
 	}
 }
 

@@ -109,7 +109,7 @@ func (b *batch) handle(e *entry) order.Result {
 		Attempt: e.Attempts + 1, Repeat: repeat, Folds: b.folds,
 	}
 	if e.handler.Table == nil {
-		b.scope.SQL = b.session.Start(e.Ref)
+		b.scope.SQL, b.sqlRuns = b.session.Start(e.Ref), b.sqlRuns+1
 		b.scope.SQL.Consumer, b.scope.SQL.EventID = b.in.consumer.Name, e.item.envelope.ID
 	}
 	clean, err := true, b.runHandler(e)

@@ -171,7 +171,10 @@ func (b *batch) writeStreams() {
 
 // result describes the committed batch.
 func (b *batch) result() Result {
-	result := Result{Done: b.turn, entries: b.entries}
+	result := Result{Done: b.turn, fates: make([]int8, b.turn)}
+	for i := range result.fates {
+		result.fates[i] = int8(fateOf(b.entries[i].Outcome, b.entries[i].Reason))
+	}
 	for _, s := range b.touched {
 		switch wait := s.Due.Sub(b.now); {
 		case s.Due.IsZero(), s.Due.Equal(s.was.due):

@@ -5,7 +5,6 @@ package wire
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 )
 
@@ -154,9 +153,6 @@ const CopyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x
 
 // Encoded appends rows that another Copy has encoded.
 func (c *Copy) Encoded(rows []byte) { c.buf = append(c.buf, rows...) }
-
-// Grow makes room for that many more bytes.
-func (c *Copy) Grow(size int) { c.buf = slices.Grow(c.buf, size) }
 
 // Row starts a row of that many columns. -1 ends the data.
 func (c *Copy) Row(columns int16) { c.buf = binary.BigEndian.AppendUint16(c.buf, uint16(columns)) }
