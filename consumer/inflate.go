@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const maxInflatedBytes = 8 << 20
+const maxInflatedBytes = 16 << 20
 
 var errInflatedEnough = errors.New("enough has been decompressed for now")
 

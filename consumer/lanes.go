@@ -76,9 +76,7 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 			}
 			continue
 		}
-		s.busy.Add(1)
 		result, err := l.worker.Process(working, backlog.items)
-		s.busy.Add(-1)
 		if !s.report(ctx, l.name, err) {
 			backoff.Wait(ctx)
 			continue
@@ -92,11 +90,11 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 	}
 }
 
-// linger lets a batch grow while a backlog is pouring in and another lane keeps the
-// database busy. Without a backlog it returns at once.
+// linger lets a batch grow while a backlog is pouring in, since each of its keys costs
+// several events' worth. Without a backlog it returns at once.
 func (s *session) linger(ctx context.Context) {
 	const step, steps = 2 * time.Millisecond, 15
-	for i := 0; i < steps && s.backlogged.Load() && s.busy.Load() > 0; i++ {
+	for i := 0; i < steps && s.backlogged.Load(); i++ {
 		if pace.Sleep(ctx, step, nil); s.full.Load() {
 			return
 		}

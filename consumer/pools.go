@@ -19,6 +19,12 @@ func take[T any](pool *sync.Pool) []T {
 func (p *fetchPools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
 	return take[byte](&p.inflated)
 }
-func (p *fetchPools) PutDecompressBytes(spare []byte) { p.inflated.Put(&spare) }
-func (p *fetchPools) GetRecords(int) []kgo.Record     { return take[kgo.Record](&p.records) }
-func (p *fetchPools) PutRecords(spare []kgo.Record)   { p.records.Put(&spare) }
+
+func (p *fetchPools) PutDecompressBytes(spare []byte) {
+	if cap(spare) <= 2<<20 { // a rare huge one would stay for good
+		p.inflated.Put(&spare)
+	}
+}
+
+func (p *fetchPools) GetRecords(int) []kgo.Record   { return take[kgo.Record](&p.records) }
+func (p *fetchPools) PutRecords(spare []kgo.Record) { p.records.Put(&spare) }

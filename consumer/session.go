@@ -31,7 +31,6 @@ type session struct {
 	closing atomic.Bool
 	// backlogged says that more records were fetched than the last poll took, and full that the buffer has no room.
 	backlogged, full atomic.Bool
-	busy             atomic.Int32 // lanes in a transaction
 
 	mu          sync.Mutex
 	assigned    map[inbox.Partition]*assignment

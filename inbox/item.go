@@ -71,7 +71,10 @@ func (it *Item) Subject() [16]byte {
 
 // Size estimates the memory that the item holds.
 func (it *Item) Size() int {
-	const overhead = 560
+	const overhead, huge = 560, 1 << 20
+	if it.size > huge { // storing it takes a second copy
+		return 2 * int(it.size)
+	}
 	return overhead + int(it.size)
 }
 

@@ -23,7 +23,7 @@ const (
 	// it in one transaction is slower. Folds store a row once.
 	maxSQLBatch = 4096
 	// A stream takes more memory than an event, and gains nothing from a larger batch.
-	maxBatchStreams = 8192
+	maxBatchStreams = 10240
 	maxBatchBytes   = 24 << 20
 	maxBatchTime    = time.Second
 )
