@@ -13,10 +13,7 @@ import (
 	"github.com/holdfast/holdfast/inbox"
 )
 
-const (
-	maxFetchBytes = 4 << 20
-	pollRecords   = 2048
-)
+const pollRecords = 2048
 
 // delivery is a span with its records.
 type delivery struct {

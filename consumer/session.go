@@ -161,7 +161,7 @@ func (s *session) clientOptions() []kgo.Opt {
 }
 
 func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
-	s.inflate.start()
+	s.inflate.start(s.config.BufferBytes)
 	return append(s.clientOptions(),
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(s.config.Group),
@@ -170,8 +170,8 @@ func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(),                              // or a marker at the end would keep lag above 0
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), // never skip expired records silently
-		kgo.FetchMaxBytes(maxFetchBytes),
-		kgo.FetchMaxPartitionBytes(maxFetchBytes), // long runs from one partition put fewer keys in a batch
+		kgo.FetchMaxBytes(s.inflate.maxFetchBytes()),
+		kgo.FetchMaxPartitionBytes(s.inflate.maxFetchBytes()), // long runs from one partition put fewer keys in a batch
 		kgo.WithDecompressor(&s.inflate),
 		kgo.WithPools(&s.inflate.pools),
 		kgo.BlockRebalanceOnPoll(),

@@ -42,8 +42,7 @@ type batch struct {
 	folds   *fold.Cache
 	now     time.Time // the database's
 	spare
-	streams map[ident.ID]*stream
-	opened  []*stream
+	opened []*stream
 	// folded lists the keys of fold handlers, mostly once each.
 	folded   []folding
 	touched  []*stream
@@ -204,7 +203,9 @@ func (b *batch) lock() error {
 func (b *batch) enter() {
 	rules := b.in.consumer.Rules
 	b.entries = slices.Grow(b.entries[:0], len(b.items))[:len(b.items)]
-	b.streams = make(map[ident.ID]*stream, min(len(b.items), 1024))
+	if b.streams == nil {
+		b.streams = map[ident.ID]*stream{}
+	}
 	for i, it := range b.items {
 		if len(b.opened) == maxBatchStreams {
 			b.items, b.entries, b.marks = b.items[:i], b.entries[:i], b.marks[:i*markSize]

@@ -94,7 +94,7 @@ type Inbox struct {
 	contention contention
 	panics     atomic.Int64
 
-	origins [1 << 14]atomic.Pointer[origin]
+	origins [1 << 14]originSlot
 
 	session counter
 	mu      sync.Mutex

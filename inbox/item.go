@@ -9,6 +9,7 @@ import (
 	"hash/maphash"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/event"
@@ -147,17 +148,25 @@ type origin struct {
 	stream        ident.ID
 }
 
-// originOf remembers recent origins. That spares a digest, and lets a key's events
-// share their strings, which then compare without being read.
-func (in *Inbox) originOf(e *event.Envelope) *origin {
-	slot := &in.origins[maphash.String(routeSeed, e.Key)%uint64(len(in.origins))]
-	o := slot.Load()
-	if o == nil || o.key != e.Key || o.producer != e.Producer {
-		key, producer := in.consumer.Rules.Stream(e.Key, e.Producer)
-		o = &origin{e.Key, e.Producer, ident.Stream(in.id, key, producer)}
-		if len(e.ID)+len(e.Key)+len(e.Producer) <= 512 { // it would keep them in memory
-			slot.Store(o)
-		}
+// originSlot has the hash of the last key that fell into it, and that key's origin if it came twice running.
+type originSlot struct {
+	hash   atomic.Uint64
+	origin atomic.Pointer[origin]
+}
+
+// originOf remembers the origins of busy keys. That spares a digest, and lets a key's
+// events share their strings, which then compare without being read.
+func (in *Inbox) originOf(e *event.Envelope) origin {
+	hash := maphash.String(routeSeed, e.Key)
+	slot := &in.origins[hash%uint64(len(in.origins))]
+	busy := slot.hash.Swap(hash) == hash
+	if o := slot.origin.Load(); busy && o != nil && o.key == e.Key && o.producer == e.Producer {
+		return *o
+	}
+	key, producer := in.consumer.Rules.Stream(e.Key, e.Producer)
+	o := origin{e.Key, e.Producer, ident.Stream(in.id, key, producer)}
+	if busy && len(e.ID)+len(e.Key)+len(e.Producer) <= 512 { // it would keep them in memory
+		slot.origin.Store(new(o))
 	}
 	return o
 }

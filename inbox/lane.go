@@ -49,6 +49,7 @@ type spare struct {
 	// entries has one entry for each item, and then one for each stored event that was loaded.
 	entries []entry
 	known   map[ident.ID]known // inbox rows, as the batch will leave them
+	streams map[ident.ID]*stream
 	claims  wire.Copy
 }
 
@@ -137,6 +138,7 @@ func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 	l.wary = max(l.wary-1, 0)
 	if len(b.items) > smallBatch { // an idle lane lets go of it
 		clear(b.entries) // or they would keep the items in memory
+		clear(b.streams)
 		l.spare = b.spare
 	}
 	switch {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"runtime/debug"
 
 	"github.com/holdfast/holdfast/internal/fault"
@@ -191,14 +190,13 @@ func (b *batch) listFolded(e *entry) {
 }
 
 // upcoming lists the keys that the batch may fold into a table.
-func (b *batch) upcoming(table *fold.Table) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, f := range b.folded {
-			lines := b.entries[f.ref].stream.Lines
-			blocked := len(lines) == 1 && lines[0].Unloaded() && b.entries[f.ref].stream.Owned
-			if f.table == table && !blocked && !yield(f.key) {
-				return
-			}
+func (b *batch) upcoming(table *fold.Table) []string {
+	keys := make([]string, 0, len(b.folded))
+	for _, f := range b.folded {
+		s := b.entries[f.ref].stream
+		if blocked := s.Owned && len(s.Lines) == 1 && s.Lines[0].Unloaded(); f.table == table && !blocked {
+			keys = append(keys, f.key)
 		}
 	}
+	return keys
 }

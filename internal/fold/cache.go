@@ -3,7 +3,6 @@ package fold
 import (
 	"bytes"
 	"errors"
-	"iter"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ type Cache struct {
 	session *sqltx.Session
 	tables  []*rows
 	// upcoming lists the keys that the transaction expects to fold into a table.
-	upcoming func(*Table) iter.Seq[string]
+	upcoming func(*Table) []string
 }
 
 type rows struct {
@@ -49,7 +48,7 @@ type Row struct {
 }
 
 // NewCache returns an empty cache for a transaction.
-func NewCache(session *sqltx.Session, upcoming func(*Table) iter.Seq[string]) *Cache {
+func NewCache(session *sqltx.Session, upcoming func(*Table) []string) *Cache {
 	return &Cache{session: session, upcoming: upcoming}
 }
 
@@ -113,30 +112,23 @@ func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
 	if row := r.byKey[encoded]; row != nil {
 		return row, nil
 	}
-	if r.byKey == nil {
-		r.byKey = map[string]*Row{}
-	}
 	wanted := []Row{{rows: r, key: encoded}}
 	if !r.preloaded && r.shape.eager == "" {
 		r.preloaded = true
-		wanted = c.withUpcoming(r, wanted)
+		keys := c.upcoming(t)
+		wanted, r.byKey = slices.Grow(wanted, len(keys)), make(map[string]*Row, len(keys))
+		for _, key := range keys {
+			if encoded, err := r.shape.key.encodeKey(key); err == nil {
+				wanted = append(wanted, Row{rows: r, key: encoded})
+			}
+		}
+	} else if r.byKey == nil {
+		r.byKey = map[string]*Row{}
 	}
 	if err := c.load(owner, r, wanted); err != nil {
 		return nil, err
 	}
 	return r.byKey[encoded], nil
-}
-
-func (c *Cache) withUpcoming(r *rows, wanted []Row) []Row {
-	r.byKey[wanted[0].key] = nil
-	for key := range c.upcoming(r.table) {
-		encoded, err := r.shape.key.encodeKey(key)
-		if _, listed := r.byKey[encoded]; err == nil && !listed {
-			r.byKey[encoded] = nil
-			wanted = append(wanted, Row{rows: r, key: encoded})
-		}
-	}
-	return wanted
 }
 
 func byKey(a, b *Row) int { return strings.Compare(a.key, b.key) }
@@ -146,12 +138,13 @@ func (c *Cache) load(owner int, r *rows, wanted []Row) error {
 	sorted := make([]*Row, len(wanted))
 	for i := range wanted {
 		sorted[i] = &wanted[i]
-		r.byKey[wanted[i].key] = &wanted[i]
 	}
 	slices.SortFunc(sorted, byKey)
+	sorted = slices.CompactFunc(sorted, func(a, b *Row) bool { return a.key == b.key })
 	oid, _ := r.shape.keyElement()
 	keys := wire.NewArray(oid)
 	for _, row := range sorted {
+		r.byKey[row.key] = row
 		keys.Text(row.key)
 	}
 	c.session.Send(owner, sqltx.Statement{

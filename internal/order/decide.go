@@ -23,8 +23,7 @@ func (d *Decider) Offer(s *Stream, e *Event) {
 	}
 	line := s.Line(name)
 	if line == nil {
-		line = &Line{Producer: name}
-		s.Lines = append(s.Lines, line)
+		line = s.addLine(name)
 	}
 	if !d.Rules.Numbered() {
 		e.Turn = s.Position + 1

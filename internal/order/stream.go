@@ -96,6 +96,22 @@ func (s *Stream) Line(producer string) *Line {
 	return nil
 }
 
+// addLine starts a line. The usual one never holds a second event, nor has a second
+// line beside it, so one allocation has room for all of that.
+func (s *Stream) addLine(producer string) *Line {
+	room := new(struct {
+		line   Line
+		events [1]*Event
+		lines  [1]*Line
+	})
+	room.line = Line{Producer: producer, Events: room.events[:0]}
+	if s.Lines == nil {
+		s.Lines = room.lines[:0]
+	}
+	s.Lines = append(s.Lines, &room.line)
+	return &room.line
+}
+
 func (s *Stream) wake(at time.Time) {
 	if s.Due.IsZero() || at.Before(s.Due) {
 		s.Due = at
