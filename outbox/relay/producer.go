@@ -24,6 +24,7 @@ var (
 )
 
 // producerOptions puts the user's options between our defaults and what order rests on.
+// Each client needs its own: kgo.NewClient writes to the list of codecs.
 func producerOptions(user []kgo.Opt) []kgo.Opt {
 	return slices.Concat([]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, user, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
@@ -39,7 +40,7 @@ func producerOptions(user []kgo.Opt) []kgo.Opt {
 }
 
 func checkOptions(options []kgo.Opt) error {
-	client, err := kgo.NewClient(options...)
+	client, err := kgo.NewClient(producerOptions(options)...)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (p *producer) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, t
 func connect(ctx context.Context, options []kgo.Opt, topic string) (*producer, error) {
 	p := &producer{topic: topic}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{kgo.WithHooks(p), kgo.WithContext(life)})...)
+	client, err := kgo.NewClient(slices.Concat(producerOptions(options), []kgo.Opt{kgo.WithHooks(p), kgo.WithContext(life)})...)
 	if err != nil {
 		end()
 		return nil, err
