@@ -71,7 +71,7 @@ func New(config Config) (*Relay, error) {
 	case config.PollInterval < 0:
 		return nil, errors.New("relay: Config.PollInterval is negative")
 	}
-	config.Kafka = producerOptions(slices.Clone(config.Kafka))
+	config.Kafka = slices.Clone(config.Kafka)
 	if err := checkOptions(config.Kafka); err != nil {
 		return nil, fmt.Errorf("relay: Config.Kafka: %w", err)
 	}
