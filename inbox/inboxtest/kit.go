@@ -54,6 +54,7 @@ func start(t testing.TB, c Config) (k *Kit, drop func()) {
 	if err != nil {
 		t.Fatal("inboxtest: ServerURL is not a valid PostgreSQL connection string") // pgx's error may show the password
 	}
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // works behind a pooler too
 	server, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	k.must(err)
 	name := "inboxtest_" + strings.ToLower(rand.Text())

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -125,7 +126,7 @@ func outage(t *testing.T, chromium context.Context) {
 	t.Cleanup(server.Close)
 	db, err := server.NewDatabase(ctx)
 	require.NoError(t, err)
-	pool, err := db.Pool(ctx)
+	pool, err := pgxpool.New(ctx, db.DirectURL) // a pooler would make the outage a silence, which has its own test
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
 	r := newRig(t, pool, loopback)
