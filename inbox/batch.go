@@ -146,15 +146,20 @@ func (b *batch) run(ctx context.Context, conn *pgx.Conn) (Result, error) {
 	}
 	verdict := b.judge(err, conn.IsClosed())
 	b.rollBack(ctx, conn, err)
-	for _, table := range b.in.consumer.Tables {
-		if fault.Of(verdict) == fault.Trouble {
+	if fault.Of(verdict) == fault.Trouble {
+		for _, table := range b.in.consumer.Tables {
 			table.Forget()
 		}
 	}
 	return Result{}, verdict
 }
 
-const beginSQL = "begin isolation level read committed"
+const (
+	beginSQL = "begin isolation level read committed"
+	// A consumer's transactions share one lock, which a serial one takes for itself.
+	shareTurnSQL = `select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`
+	takeTurnSQL  = `select pg_advisory_xact_lock(hashtext('holdfast'), $1)`
+)
 
 // lock commits the batch's marks, begins its transaction and locks its streams, in
 // one round trip.
@@ -163,7 +168,7 @@ func (b *batch) lock() error {
 	s.Control(beginSQL)
 	s.Control(`select set_config('application_name', $1, true), set_config('synchronous_commit', 'off', true)`, tag)
 	if b.caution.isolated() { // a kill during a wait for others must not count against the item
-		s.Control(`select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`, consumer)
+		s.Control(shareTurnSQL, consumer)
 		s.Exec(`select from holdfast.stream where id = $1 for update`, b.items[0].stream[:])
 	}
 	s.Control(`update holdfast.lane set running = $2, isolated = $3, seen_at = now() where id = $1`,
@@ -179,9 +184,9 @@ func (b *batch) lock() error {
 			intact, b.commits, b.now, paused = true, wire.ToInt8(row[0]), wire.ToTime(row[1]), wire.ToBool(row[2])
 		}, b.lane[:], wire.Int8(b.commits), tag)
 	if b.serial {
-		s.Control(`select pg_advisory_xact_lock(hashtext('holdfast'), $1)`, consumer)
+		s.Control(takeTurnSQL, consumer)
 	} else {
-		s.Control(`select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`, consumer)
+		s.Control(shareTurnSQL, consumer)
 	}
 	b.lockStreams()
 	b.lockRecalled()

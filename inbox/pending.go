@@ -87,7 +87,7 @@ func (b *batch) writePending() {
 		if e.replaces {
 			gone = append(gone, e.item.stored.row)
 		}
-		if e.Outcome == order.Skipped && b.in.consumer.Rules.Numbered() {
+		if e.Outcome == order.Skipped && b.numbered {
 			b.session.Exec(`insert into holdfast.skipped values ($1, $2, $3) on conflict do nothing`,
 				e.stream.id[:], wire.Int8(e.Sequence-e.Passed), wire.Int8(e.Sequence))
 		}
