@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/event"
@@ -82,7 +81,7 @@ func (s *session) fetchMissing(ctx context.Context) {
 		now := time.Now()
 		err := s.inbox.FetchMissing(ctx, since, now, func(records []event.Record) {
 			// They belong to no partition, so their span moves no offset.
-			s.deliver(ctx, new(assignment).extend(0, 0, len(records)), slices.Values(records))
+			s.deliver(ctx, new(assignment).extend(0, 0, len(records)), records)
 		})
 		if s.report(ctx, "gaps", err) {
 			since = now

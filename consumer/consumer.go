@@ -54,7 +54,7 @@ type Config struct {
 	inbox.Settings
 }
 
-const defaultBufferBytes = 36 << 20
+const defaultBufferBytes = 48 << 20
 
 func defaultLanes() int { return min(max(runtime.GOMAXPROCS(0), 2), 8) }
 

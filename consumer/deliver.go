@@ -2,7 +2,8 @@ package consumer
 
 import (
 	"context"
-	"iter"
+	"fmt"
+	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/event"
@@ -11,41 +12,79 @@ import (
 )
 
 // deliver decodes a span's records and hands them to their lanes, as the buffer has room.
-func (s *session) deliver(ctx context.Context, of *span, records iter.Seq[event.Record]) {
+func (s *session) deliver(ctx context.Context, of *span, records []event.Record) {
 	receivedAt := time.Now().Truncate(time.Microsecond) // as it reads after being stored
-	parts, size := make([][]*inbox.Item, len(s.lanes)), 0
-	hand := func() bool {
-		room := min(size, s.config.BufferBytes)
-		if !s.reserve(ctx, int64(room)) {
-			return false
+	for len(records) > 0 {
+		count, size := 0, 0
+		for ; count < len(records) && size <= s.config.BufferBytes/16; count++ {
+			size += len(records[count].Value)
 		}
-		t := &ticket{span: of}
-		t.room.Store(int64(room))
-		for i, items := range parts {
-			s.lanes[i].push(items, t)
-			parts[i] = items[:0]
-		}
-		size = 0
-		return true
-	}
-	for record := range records {
-		item, ok := s.decode(ctx, record, receivedAt)
-		if !ok {
+		items := s.decodeAll(ctx, records[:count], size, receivedAt)
+		if ctx.Err() != nil || !s.hand(ctx, of, items) {
 			return
 		}
+		records = records[count:]
+	}
+	if of.open.Load() == 0 {
+		s.progressed.Raise()
+	}
+}
+
+// decodeAll shares the work among as many goroutines as there are lanes, if it is worth that.
+func (s *session) decodeAll(ctx context.Context, records []event.Record, size int, receivedAt time.Time) []*inbox.Item {
+	const leastShare = 64 << 10
+	items := make([]*inbox.Item, len(records))
+	shares := min(size/leastShare+1, len(s.lanes), len(records))
+	decodeShare := func(share int) {
+		for i := share * len(records) / shares; i < (share+1)*len(records)/shares; i++ {
+			items[i] = s.decode(ctx, share, records[i], receivedAt)
+		}
+	}
+	var others sync.WaitGroup
+	for share := 1; share < shares; share++ {
+		others.Go(func() { decodeShare(share) })
+	}
+	decodeShare(0)
+	others.Wait()
+	return items
+}
+
+// decode waits out a decoder's trouble. A tombstone gives no item, and nor does a shutdown.
+func (s *session) decode(ctx context.Context, share int, record event.Record, receivedAt time.Time) *inbox.Item {
+	item, err := s.inbox.Decode(ctx, record, receivedAt)
+	for backoff := (pace.Backoff{}); err != nil; {
+		part := fmt.Sprint("decoder ", share)
+		if s.report(ctx, part, err); !backoff.Wait(ctx) {
+			return nil
+		}
+		if item, err = s.inbox.Decode(ctx, record, receivedAt); err == nil {
+			s.report(ctx, part, nil)
+		}
+	}
+	return item
+}
+
+// hand gives items to their lanes, once the buffer has room for them.
+func (s *session) hand(ctx context.Context, of *span, items []*inbox.Item) bool {
+	parts, size := make([][]*inbox.Item, len(s.lanes)), 0
+	for _, item := range items {
 		if item == nil {
 			of.open.Add(-1)
 			continue
 		}
 		i := s.laneOf(item)
-		parts[i] = append(parts[i], item)
-		if size += item.Size(); size >= s.config.BufferBytes/16 && !hand() {
-			return
-		}
+		parts[i], size = append(parts[i], item), size+item.Size()
 	}
-	if hand() && of.open.Load() == 0 {
-		s.progressed.Raise()
+	room := int64(min(size, s.config.BufferBytes))
+	if !s.reserve(ctx, room) {
+		return false
 	}
+	t := &ticket{span: of}
+	t.room.Store(room)
+	for i, part := range parts {
+		s.lanes[i].push(part, t)
+	}
+	return true
 }
 
 // reserve waits for room in the buffer.
@@ -56,18 +95,4 @@ func (s *session) reserve(ctx context.Context, room int64) bool {
 	s.full.Store(true)
 	defer s.full.Store(false)
 	return s.buffer.Acquire(ctx, room) == nil
-}
-
-// decode waits out a decoder's trouble. A tombstone gives no item.
-func (s *session) decode(ctx context.Context, record event.Record, receivedAt time.Time) (item *inbox.Item, ok bool) {
-	item, err := s.inbox.Decode(ctx, record, receivedAt)
-	for backoff := (pace.Backoff{}); err != nil; {
-		if s.report(ctx, "decoder", err); !backoff.Wait(ctx) {
-			return nil, false
-		}
-		if item, err = s.inbox.Decode(ctx, record, receivedAt); err == nil {
-			s.report(ctx, "decoder", nil)
-		}
-	}
-	return item, true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,39 +20,48 @@ const pollRecords = 2048
 type delivery struct {
 	*span
 	records []*kgo.Record
+	end     int64 // of its partition
 }
 
-// events yields the records that are not transaction markers, and counts the markers as done.
-func (d delivery) events(yield func(event.Record) bool) {
+// behind reports whether the partition has a poll's worth beyond these records: as many again, and more.
+func (d delivery) behind() bool { return d.end-d.next >= min(pollRecords, 64+int64(len(d.records))) }
+
+// appendEvents appends the records that are not transaction markers, and counts the markers as done.
+func (d delivery) appendEvents(records []event.Record) []event.Record {
 	var headers []event.Header
 	for _, r := range d.records {
-		headers = headers[:0]
+		if r.Attrs.IsControl() {
+			d.open.Add(-1)
+			continue
+		}
+		first := len(headers)
 		for _, header := range r.Headers {
 			headers = append(headers, event.Header(header))
 		}
-		record := event.Record{
-			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers,
-		}
-		if r.Attrs.IsControl() {
-			d.open.Add(-1)
-		} else if !yield(record) {
-			return
-		}
-		r.Recycle()
+		records = append(records, event.Record{
+			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers[first:],
+		})
 	}
+	return records
 }
 
 // fetch feeds the lanes until the session ends. When the buffer is full it stops
 // polling, which the group doesn't mind: heartbeats and rebalances go on.
 func (s *session) fetch(ctx context.Context, client *kgo.Client) {
+	var records []event.Record
 	for ctx.Err() == nil {
 		fetches := client.PollRecords(ctx, pollRecords)
 		deliveries := s.register(ctx, client, fetches)
 		client.AllowRebalance() // only now, so that no record is credited to a later assignment
-		s.inflate.polled(client)
-		s.backlogged.Store(client.BufferedFetchRecords() >= pollRecords)
+		s.inflate.polled(client, fetches)
+		s.backlogged.Store(client.BufferedFetchRecords() >= pollRecords || slices.ContainsFunc(deliveries, delivery.behind))
 		for _, d := range deliveries {
-			s.deliver(ctx, d.span, d.events)
+			records = d.appendEvents(records[:0])
+			s.deliver(ctx, d.span, records)
+			clear(records)
+			for _, r := range d.records {
+				r.Recycle()
+			}
 		}
 	}
 }
@@ -71,7 +81,7 @@ func (s *session) register(ctx context.Context, client *kgo.Client, fetches kgo.
 				if a != nil && len(p.Records) > 0 {
 					last := p.Records[len(p.Records)-1]
 					a.point.End, a.problem = max(a.point.End, p.LastStableOffset), nil
-					deliveries = append(deliveries, delivery{a.extend(last.Offset+1, last.LeaderEpoch, len(p.Records)), p.Records})
+					deliveries = append(deliveries, delivery{a.extend(last.Offset+1, last.LeaderEpoch, len(p.Records)), p.Records, p.LastStableOffset})
 				}
 				if p.Err != nil && ctx.Err() == nil {
 					s.fetchFailed(client, a, p.Err)

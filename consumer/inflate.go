@@ -18,16 +18,14 @@ type inflater struct {
 	inflated   atomic.Int64
 	refused    atomic.Bool
 	fetchBytes int32
+	taken      int64 // by polls, since the client's buffer was last empty
 }
 
 // start sizes fetches by the buffer, so that consumers that share one also share this memory.
 func (f *inflater) start(bufferBytes int) {
-	f.inner, f.limit = kgo.DefaultDecompressor(&f.pools), min(max(int64(bufferBytes)*4/9, 1<<20), 64<<20)
-	f.fetchBytes = f.maxFetchBytes()
+	f.inner, f.limit = kgo.DefaultDecompressor(&f.pools), min(max(int64(bufferBytes)/12, 1<<20), 64<<20)
+	f.fetchBytes = int32(f.limit / 4) // JSON compresses to about a quarter
 }
-
-// maxFetchBytes expects JSON to compress to a quarter.
-func (f *inflater) maxFetchBytes() int32 { return int32(f.limit / 4) }
 
 func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if f.inflated.Load() >= f.limit {
@@ -39,17 +37,23 @@ func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 	return out, err
 }
 
-// polled makes room again once the client's buffer is empty, and sizes the next
-// fetch so that little of it is refused.
-func (f *inflater) polled(client *kgo.Client) {
+// polled makes room again as the client's buffer empties, and sizes the next fetch so
+// that it comes near the limit, and little of it is refused.
+func (f *inflater) polled(client *kgo.Client, fetches kgo.Fetches) {
+	fetches.EachRecord(func(r *kgo.Record) { f.taken += int64(len(r.Value)) })
 	if client.BufferedFetchBytes() >= f.limit/2 {
 		return
 	}
-	switch inflated := f.inflated.Swap(0); {
+	f.inflated.Store(0)
+	empty := client.BufferedFetchRecords() == 0
+	switch {
 	case f.refused.Swap(false):
 		f.fetchBytes = max(f.fetchBytes/2, 16<<10)
-	case inflated > 0 && inflated < f.limit/4:
-		f.fetchBytes = min(f.fetchBytes+f.fetchBytes/4, f.maxFetchBytes())
+	case empty && f.taken >= int64(f.fetchBytes)/4 && f.taken < f.limit*2/3:
+		f.fetchBytes = min(f.fetchBytes+f.fetchBytes/4, int32(f.limit))
+	}
+	if empty {
+		f.taken = 0
 	}
 	client.UpdateFetchMaxBytes(f.fetchBytes, f.fetchBytes)
 }

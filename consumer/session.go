@@ -29,7 +29,7 @@ type session struct {
 	inflate inflater
 	end     context.CancelCauseFunc
 	closing atomic.Bool
-	// backlogged says that more records were fetched than the last poll took, and full that the buffer has no room.
+	// backlogged says that Kafka has many more records than the last poll took, and full that the buffer has no room.
 	backlogged, full atomic.Bool
 
 	mu          sync.Mutex
@@ -170,8 +170,10 @@ func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(),                              // or a marker at the end would keep lag above 0
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), // never skip expired records silently
-		kgo.FetchMaxBytes(s.inflate.maxFetchBytes()),
-		kgo.FetchMaxPartitionBytes(s.inflate.maxFetchBytes()), // long runs from one partition put fewer keys in a batch
+		kgo.FetchMaxBytes(s.inflate.fetchBytes),
+		kgo.FetchMaxPartitionBytes(s.inflate.fetchBytes),
+		kgo.ConsumePreferringLagFn(takeTurns),
+		kgo.DisableFetchSessions(), // in a session, the broker picks the order
 		kgo.WithDecompressor(&s.inflate),
 		kgo.WithPools(&s.inflate.pools),
 		kgo.BlockRebalanceOnPoll(),

@@ -36,15 +36,14 @@ type batch struct {
 	// wary looks up every id. collided says that the last try lost an insert.
 	wary, collided bool
 	numbered       bool
+	// anyStored says that some stream has waiting events, or is recalled.
+	anyStored bool
 
 	ctx     context.Context
 	session *sqltx.Session
 	folds   *fold.Cache
 	now     time.Time // the database's
 	spare
-	opened []*stream
-	// folded lists the keys of fold handlers, mostly once each.
-	folded   []folding
 	touched  []*stream
 	troubled []*entry // newly parked or retrying
 	tokens   tokens
@@ -55,7 +54,7 @@ type batch struct {
 	turn     int   // the item that is being decided
 	err      error // what ended the run of handlers
 
-	sink int // keeps the reads of warm from being optimised away
+	sink int // keeps reads ahead from being optimised away
 
 	// What the lane's watcher sees.
 	activity sqltx.Activity
@@ -73,8 +72,8 @@ type entry struct {
 	row     *pendingRow // set for a stored event
 	id      ident.ID    // in the inbox, and among the pending rows
 	claim   claim
-	// wake says that the item is a due stream, and no event.
-	wake bool
+	// delivered says that the item is a fresh delivery, and wake that it is a due stream, and no event.
+	delivered, wake bool
 	// replaces says that the item's recalled row is locked, and gives way to this entry.
 	replaces bool
 	traced   bool
@@ -207,7 +206,8 @@ func (b *batch) lock() error {
 // enter gives each item its entry and its stream.
 func (b *batch) enter() {
 	rules := b.in.consumer.Rules
-	b.entries = slices.Grow(b.entries[:0], len(b.items))[:len(b.items)]
+	b.entries = withRoom(b.entries, len(b.items))[:len(b.items)]
+	b.opened = withRoom(b.opened, min(len(b.items), maxBatchStreams)) // entries point into it
 	if b.streams == nil {
 		b.streams = map[ident.ID]*stream{}
 	}
@@ -217,7 +217,7 @@ func (b *batch) enter() {
 			break
 		}
 		e := &b.entries[i]
-		*e = entry{item: it, id: it.id, handler: it.handler, wake: it.wakes()}
+		*e = entry{item: it, id: it.id, handler: it.handler, delivered: it.stored == nil, wake: it.wakes()}
 		if e.Ref = i; it.problem != nil {
 			continue
 		}
@@ -251,7 +251,7 @@ func (b *batch) decide() error {
 	timer := time.AfterFunc(maxBatchTime, func() { b.overtime.Store(true) })
 	defer timer.Stop()
 	for b.turn = 0; b.turn < len(b.items) && b.err == nil && (b.turn == 0 || !b.full()); b.turn++ {
-		b.warm(b.turn)
+		b.warmTurns()
 		e, it := &b.entries[b.turn], b.items[b.turn]
 		switch {
 		case e.Outcome == order.Duplicate, e.claim == conflicting:
@@ -272,24 +272,6 @@ func (b *batch) decide() error {
 		}
 	}
 	return b.err
-}
-
-// warm reads ahead into the next items, which left the processor's cache while they
-// waited. Read together their misses overlap; met one by one they cost more than a fold.
-func (b *batch) warm(turn int) {
-	const ahead = 32
-	if turn%ahead != 0 {
-		return
-	}
-	items := b.items[turn:min(turn+ahead, len(b.items))]
-	for _, it := range items {
-		b.sink += len(it.failures) + len(it.envelope.ID) + len(it.envelope.Key) + len(it.envelope.Payload) + len(it.record.Headers)
-	}
-	for _, it := range items {
-		if payload := it.envelope.Payload; len(payload) > 0 {
-			b.sink += int(payload[0] + payload[len(payload)/2] + payload[len(payload)-1])
-		}
-	}
 }
 
 // full reports whether the transaction should run no more handlers.

@@ -23,11 +23,13 @@ const (
 	forced                   // it has its row, and runs outside the order
 )
 
-// known is an inbox row. The zero value is a discarded event's.
+// known is what the inbox has under an id. A discarded event's row exists, but is not taken.
 type known struct {
-	fingerprint event.Fingerprint
-	taken       bool
+	fingerprint   event.Fingerprint
+	exists, taken bool
 }
+
+func (it *Item) content() known { return known{it.fingerprint, true, true} }
 
 // seemsNew reports whether the event's number lies beyond all that its stream has seen.
 func (b *batch) seemsNew(e *entry) bool {
@@ -37,16 +39,23 @@ func (b *batch) seemsNew(e *entry) bool {
 
 // claim marks the duplicates and conflicts among the batch's records.
 func (b *batch) claim() error {
-	var ids []ident.ID
-	for i := range b.items {
-		if e := &b.entries[i]; !b.seemsNew(e) && e.needsClaim() {
-			ids = append(ids, e.id)
-		}
-	}
+	// rows follows only the ids that may be stored, or may be in the batch twice.
 	if clear(b.known); b.known == nil {
-		b.known = make(map[ident.ID]known, len(b.items))
+		b.known = map[ident.ID]known{}
 	}
 	rows := b.known
+	var ids []ident.ID
+	for i := range b.items {
+		switch e := &b.entries[i]; {
+		case !e.needsClaim():
+		case !b.seemsNew(e):
+			ids, rows[e.id] = append(ids, e.id), known{}
+		case e.Sequence <= e.stream.highest:
+			rows[e.id] = known{}
+		default:
+			e.stream.highest = e.Sequence
+		}
+	}
 	if err := b.lookUp(ids, rows); err != nil {
 		return err
 	}
@@ -59,10 +68,12 @@ func (b *batch) claim() error {
 		if !e.needsClaim() {
 			continue
 		}
-		switch row, found := rows[e.id]; {
-		case !found:
-			e.claim, rows[e.id] = fresh, known{e.item.fingerprint, true}
-		case row == known{e.item.fingerprint, true}:
+		switch row, followed := rows[e.id]; {
+		case !followed:
+			e.claim = fresh
+		case !row.exists:
+			e.claim, rows[e.id] = fresh, e.item.content()
+		case row == e.item.content():
 			e.Outcome = order.Duplicate
 		default:
 			differing, ids = append(differing, e), append(ids, ident.Variant(e.id, e.item.fingerprint))
@@ -72,7 +83,7 @@ func (b *batch) claim() error {
 		return err
 	}
 	for _, e := range differing {
-		content, variant := known{e.item.fingerprint, true}, ident.Variant(e.id, e.item.fingerprint)
+		content, variant := e.item.content(), ident.Variant(e.id, e.item.fingerprint)
 		switch {
 		case rows[variant].taken, rows[e.id] == content:
 			e.Outcome = order.Duplicate
@@ -89,13 +100,13 @@ func (b *batch) claim() error {
 // needsClaim is false for a due stream, and for a recalled record unless it has
 // only now become readable.
 func (e *entry) needsClaim() bool {
-	return e.item.stored == nil || e.item.recalled() && e.Outcome != order.Duplicate && e.id != e.item.stored.row
+	return e.delivered || !e.wake && e.Outcome != order.Duplicate && e.id != e.item.stored.row
 }
 
 func (b *batch) lookUp(ids []ident.ID, into map[ident.ID]known) error {
 	if len(ids) > 0 {
 		b.session.Query(`select id, fingerprint from holdfast.inbox where id = any ($1)`, func(row [][]byte) {
-			var found known
+			found := known{exists: true}
 			found.taken = copy(found.fingerprint[:], row[1]) > 0
 			into[ident.ID(row[0])] = found
 		}, idArray(ids))
@@ -106,13 +117,11 @@ func (b *batch) lookUp(ids []ident.ID, into map[ident.ID]known) error {
 // writeClaims writes the inbox rows, in one order for all transactions so that
 // rivals wait for each other without deadlock.
 func (b *batch) writeClaims() {
-	// Encoding the rows in the batch's order, and sorting only their places, reads memory in order.
-	type encoded struct {
-		id       ident.ID
-		from, to int32
+	type place struct {
+		id    ident.ID
+		entry int32
 	}
-	rows := &b.claims
-	claims := make([]encoded, 0, b.turn)
+	places := make([]place, 0, b.turn)
 	var discarded []ident.ID
 	for i := range b.entries[:b.turn] {
 		e := &b.entries[i]
@@ -120,17 +129,22 @@ func (b *batch) writeClaims() {
 			discarded = append(discarded, e.id)
 		}
 		if e.claim != claimed && e.claim != forced {
-			from := rows.Len()
-			b.copyClaim(rows, e)
-			claims = append(claims, encoded{e.id, int32(from), int32(rows.Len())})
+			places = append(places, place{e.id, int32(i)})
 		}
 	}
 	if len(discarded) > 0 {
 		b.session.Exec(`delete from holdfast.inbox where id = any ($1) and fingerprint is null`, idArray(discarded))
 	}
-	data, claims := rows.Take(), ident.Sorted(claims, func(c *encoded) *ident.ID { return &c.id })
+	places = ident.Sorted(places, func(p *place) *ident.ID { return &p.id })
 	b.session.Copy(`holdfast.inbox (id, fingerprint, stream, sequence, received_at, "offset", partition, consumer, topic)`,
-		len(claims), func(to *wire.Copy, i int) { to.Encoded(data[claims[i].from:claims[i].to]) })
+		len(places), func(to *wire.Copy, i int) {
+			if i%readAhead == 0 {
+				for _, p := range places[i:min(i+readAhead, len(places))] {
+					b.warmClaim(int(p.entry))
+				}
+			}
+			b.copyClaim(to, &b.entries[places[i].entry])
+		})
 }
 
 func (b *batch) copyClaim(to *wire.Copy, e *entry) {
@@ -146,7 +160,7 @@ func (b *batch) copyClaim(to *wire.Copy, e *entry) {
 	to.Int4(b.in.id)
 	to.Text(it.record.Topic)
 	// Kafka gives -1 for a record without a timestamp.
-	if at := it.record.Timestamp; it.stored == nil && at.Unix() > 0 && (b.oldest.IsZero() || at.Before(b.oldest)) {
+	if at := it.record.Timestamp; e.delivered && at.Unix() > 0 && (b.oldest.IsZero() || at.Before(b.oldest)) {
 		b.oldest = at
 	}
 }

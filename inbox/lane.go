@@ -12,7 +12,6 @@ import (
 	"github.com/holdfast/holdfast/internal/ident"
 	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/sqltx"
-	"github.com/holdfast/holdfast/internal/wire"
 )
 
 // The caps on a batch. The caller's backlog bounds it too.
@@ -23,8 +22,8 @@ const (
 	// it in one transaction is slower. Folds store a row once.
 	maxSQLBatch = 4096
 	// A stream takes more memory than an event, and gains nothing from a larger batch.
-	maxBatchStreams = 10240
-	maxBatchBytes   = 24 << 20
+	maxBatchStreams = 16384
+	maxBatchBytes   = 32 << 20
 	maxBatchTime    = time.Second
 )
 
@@ -49,8 +48,28 @@ type spare struct {
 	// entries has one entry for each item, and then one for each stored event that was loaded.
 	entries []entry
 	known   map[ident.ID]known // inbox rows, as the batch will leave them
+	opened  []stream
 	streams map[ident.ID]*stream
-	claims  wire.Copy
+	// folded lists the keys of fold handlers, mostly once each.
+	folded []folding
+}
+
+// withRoom returns an empty slice that has room for size elements, and little more.
+func withRoom[T any](spare []T, size int) []T {
+	if cap(spare) >= size {
+		return spare[:0]
+	}
+	return make([]T, 0, size+size/16)
+}
+
+// emptied keeps the room, and lets go of the items.
+func (s spare) emptied() spare {
+	clear(s.entries)
+	clear(s.opened)
+	clear(s.streams)
+	clear(s.folded)
+	s.folded = s.folded[:0]
+	return s
 }
 
 // NewLane adds a lane.
@@ -137,9 +156,7 @@ func (l *Lane) adapt(b *batch, result Result, took time.Duration) {
 	l.counter.commits.Store(b.commits)
 	l.wary = max(l.wary-1, 0)
 	if len(b.items) > smallBatch { // an idle lane lets go of it
-		clear(b.entries) // or they would keep the items in memory
-		clear(b.streams)
-		l.spare = b.spare
+		l.spare = b.emptied()
 	}
 	switch {
 	case l.afterFailure > 0:

@@ -77,7 +77,7 @@ func (b *batch) amongStored(e *entry) bool {
 // chooseWindows picks the streams to load. Those that may move share the batch's room.
 func (b *batch) chooseWindows() (chosen []*stream) {
 	moving := 0
-	if !slices.ContainsFunc(b.opened, func(s *stream) bool { return s.was.waiting || s.recalled }) {
+	if !b.anyStored {
 		return nil
 	}
 	for i := range b.items {

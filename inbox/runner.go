@@ -112,6 +112,7 @@ func (b *batch) handle(e *entry) order.Result {
 		b.scope.SQL.Consumer, b.scope.SQL.EventID = b.in.consumer.Name, e.item.envelope.ID
 	}
 	clean, err := true, b.runHandler(e)
+	e.call = nil // its payload needn't wait for the commit
 	if b.scope.SQL != nil {
 		clean, err = b.scope.SQL.Finish(err)
 	}

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -17,10 +18,12 @@ type stream struct {
 	order.Stream
 	id        ident.ID
 	firstItem int
-	address   [6]byte
+	address   wire.TID
 	exists    bool
 	touched   bool
 	recalled  bool // by an item that comes from the database
+	// highest is the highest number among its new events so far.
+	highest int64
 	// window is how many of each line's stored events are loaded.
 	window int
 	// starved is a line whose next event's bytes didn't fit. The next transaction loads it first.
@@ -61,11 +64,13 @@ func (b *batch) rowOf(s *stream) streamRow {
 func (b *batch) streamOf(it *Item, at int) *stream {
 	s := b.streams[it.stream]
 	if s == nil {
-		s = &stream{Stream: b.in.consumer.Rules.NewStream(), id: it.stream, firstItem: at}
-		s.was.position = s.Position
-		b.streams[it.stream], b.opened = s, append(b.opened, s)
+		b.opened = append(b.opened, stream{Stream: b.in.consumer.Rules.NewStream(), id: it.stream, firstItem: at, highest: -1})
+		s = &b.opened[len(b.opened)-1]
+		s.was.position, b.streams[it.stream] = s.Position, s
 	}
-	s.recalled = s.recalled || it.stored != nil
+	if it.stored != nil {
+		s.recalled, b.anyStored = true, true
+	}
 	return s
 }
 
@@ -73,9 +78,9 @@ func (b *batch) streamOf(it *Item, at int) *stream {
 // guarded by its insert instead: of two transactions that start it, one collides.
 func (b *batch) lockStreams() {
 	ids := make([]ident.ID, 0, len(b.streams))
-	for _, s := range b.opened {
+	for i := range b.opened {
 		// An independent event has a row only while it is unsettled.
-		if b.in.consumer.Rules.Contract != order.Independent || s.recalled || b.collided {
+		if s := &b.opened[i]; b.in.consumer.Rules.Contract != order.Independent || s.recalled || b.collided {
 			ids = append(ids, s.id)
 		}
 	}
@@ -87,7 +92,7 @@ func (b *batch) lockStreams() {
 		from holdfast.stream where id = any ($1) order by id for update`,
 		func(row [][]byte) {
 			s := b.streams[ident.ID(row[0])]
-			s.exists, s.address = true, [6]byte(row[1])
+			s.exists, s.address = true, wire.ToTID(row[1])
 			s.was = streamRow{
 				position: wire.ToInt8(row[2]), top: wire.ToInt8(row[4]), waiting: row[4] != nil, due: wire.ToTime(row[5]),
 				owner: string(row[6]), owned: row[6] != nil, contenders: string(row[7]),
@@ -98,6 +103,7 @@ func (b *batch) lockStreams() {
 			if !s.was.waiting {
 				return
 			}
+			b.anyStored = true
 			producers := []string{s.Owner}
 			if !s.Owned {
 				producers = strings.Split(strings.TrimSuffix(s.was.contenders, "\x00"), "\x00")
@@ -122,24 +128,24 @@ func (b *batch) writeStreams() {
 	updates := wire.NewArrays(slices.Concat([]uint32{pgtype.TIDOID}, changing)...)
 	inserts := wire.NewArrays(slices.Concat([]uint32{pgtype.UUIDOID}, changing, []uint32{pgtype.TextOID, pgtype.TextOID})...)
 	var finished []ident.ID
-	for _, s := range ident.Sorted(b.touched, func(s **stream) *ident.ID { return &(*s).id }) {
-		row := b.rowOf(s)
+	var started []*stream
+	moves := make([]move, 0, len(b.touched))
+	for _, s := range b.touched {
+		row, moved := b.rowOf(s), s.was
+		moved.position = row.position
 		switch {
 		case rules.Contract == order.Independent && !row.waiting:
 			if s.exists {
 				finished = append(finished, s.id)
 			}
 		case row == s.was:
-		case s.exists:
-			updates[0].Bytes(s.address[:])
-			row.appendTo(updates)
+		case !s.exists:
+			started = append(started, s)
+		case row == moved:
+			moves = append(moves, move{s.address, row.position})
 		default:
-			first := &b.items[s.firstItem].envelope
-			key, producer := rules.Stream(first.Key, first.Producer)
-			inserts[0].UUID(s.id)
-			row.appendTo(inserts)
-			inserts[6].Text(key)
-			inserts[7].Text(producer)
+			updates[0].TID(s.address)
+			row.appendTo(updates)
 		}
 		for _, line := range s.Evicted {
 			id := ident.Line(s.id, line.Producer)
@@ -149,6 +155,15 @@ func (b *batch) writeStreams() {
 				where line = $1`, id[:], wire.Text(order.ForeignDetail(s.Owner)))
 		}
 	}
+	for _, s := range ident.Sorted(started, func(s **stream) *ident.ID { return &(*s).id }) {
+		first := &b.items[s.firstItem].envelope
+		key, producer := rules.Stream(first.Key, first.Producer)
+		inserts[0].UUID(s.id)
+		b.rowOf(s).appendTo(inserts)
+		inserts[6].Text(key)
+		inserts[7].Text(producer)
+	}
+	b.writeMoves(moves)
 	if len(finished) > 0 {
 		b.session.Exec(`delete from holdfast.stream where id = any ($1)`, idArray(finished))
 	}
@@ -167,6 +182,27 @@ func (b *batch) writeStreams() {
 			       unnest($5::text[]), unnest($6::bytea[]), unnest($7::text[]), unnest($8::text[]), $9::int4, $10::int8`,
 			append(wire.Encode(inserts...), wire.Int4(b.in.id), wire.Int8(rules.NewStream().Floor))...)
 	}
+}
+
+// move is the usual change to a stream: nothing but its position.
+type move struct {
+	address  wire.TID
+	position int64
+}
+
+func (b *batch) writeMoves(moves []move) {
+	if len(moves) == 0 {
+		return
+	}
+	slices.SortFunc(moves, func(a, b move) int { return cmp.Compare(a.address, b.address) })
+	columns := wire.NewArrays(pgtype.TIDOID, pgtype.Int8OID)
+	for _, m := range moves {
+		columns[0].TID(m.address)
+		columns[1].Int8(m.position)
+	}
+	b.session.Exec(`
+		update holdfast.stream s set position = u.position
+		from (select unnest($1::tid[]) address, unnest($2::int8[]) as position) u where s.ctid = u.address`, wire.Encode(columns...)...)
 }
 
 // result describes the committed batch.

@@ -39,9 +39,9 @@ type rows struct {
 // Row is one key's row.
 type Row struct {
 	rows    *rows
-	key     string // encoded
-	address []byte // where the stored row is; nil if there is none
-	values  []byte // the columns, as wire.Values
+	key     string   // encoded
+	address wire.TID // where the stored row is; 0 if there is none
+	values  []byte   // the columns, as wire.Values
 	exists  bool
 	changed bool
 	deleted bool // at some point, so that columns without a field start afresh
@@ -115,7 +115,7 @@ func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
 	wanted := []Row{{rows: r, key: encoded}}
 	if !r.preloaded && r.shape.eager == "" {
 		r.preloaded = true
-		keys := c.upcoming(t)
+		keys := compacted(c.upcoming(t))
 		wanted, r.byKey = slices.Grow(wanted, len(keys)), make(map[string]*Row, len(keys))
 		for _, key := range keys {
 			if encoded, err := r.shape.key.encodeKey(key); err == nil {
@@ -129,6 +129,15 @@ func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
 		return nil, err
 	}
 	return r.byKey[encoded], nil
+}
+
+// compacted moves keys that lie all over memory into one place, where they sort and compare faster.
+func compacted(keys []string) []string {
+	all := strings.Join(keys, "")
+	for i, key := range keys {
+		keys[i], all = all[:len(key)], all[len(key):]
+	}
+	return keys
 }
 
 func byKey(a, b *Row) int { return strings.Compare(a.key, b.key) }
@@ -151,10 +160,7 @@ func (c *Cache) load(owner int, r *rows, wanted []Row) error {
 		SQL: r.shape.load, Params: [][]byte{keys.Encode()}, Formats: r.shape.formats,
 		Row: func(values [][]byte) {
 			row := sorted[wire.ToInt8(values[0])-1]
-			row.exists, row.address = true, bytes.Clone(values[1])
-			if r.shape.eager != "" {
-				row.address = []byte(row.key)
-			}
+			row.exists, row.address = true, wire.ToTID(values[1])
 			for _, value := range values[2:] {
 				r.scratch.Bytes(value)
 			}

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/sqltx"
@@ -26,13 +27,14 @@ func (c *Cache) store(owner int, r *rows) {
 	locatorOID, _ := s.locator()
 	deletes, updates, inserts := wire.NewArray(locatorOID), s.newColumns(locatorOID), s.newColumns(keyOID)
 	var fresh []*Row
+	slices.SortFunc(changed, func(a, b *Row) int { return cmp.Compare(a.address, b.address) })
 	for _, row := range changed {
-		stays := row.address != nil && !row.deleted
-		if row.address != nil && !stays {
-			deletes.Bytes(row.address)
+		stays := row.address != 0 && !row.deleted
+		if row.address != 0 && !stays {
+			s.appendLocator(deletes, row)
 		}
 		if stays {
-			updates[0].Bytes(row.address)
+			s.appendLocator(updates[0], row)
 			s.appendValues(updates, row)
 		} else if row.exists {
 			fresh = append(fresh, row)
@@ -60,6 +62,14 @@ func (s *shape) newColumns(first uint32) []*wire.Array {
 		arrays = append(arrays, wire.NewArray(oid))
 	}
 	return arrays
+}
+
+func (s *shape) appendLocator(to *wire.Array, row *Row) {
+	if s.eager == "" {
+		to.TID(row.address)
+	} else {
+		to.Text(row.key)
+	}
 }
 
 func (s *shape) appendValues(arrays []*wire.Array, row *Row) {

@@ -25,6 +25,13 @@ type Stream struct {
 	// Evicted are the lines of the producers that lost the stream. The caller
 	// parks their stored events as foreign.
 	Evicted []*Line
+
+	// The usual stream has one line, which never holds a second event. This is room for that.
+	first struct {
+		line   Line
+		events [1]*Event
+		lines  [1]*Line
+	}
 }
 
 // Line is one producer's waiting events, of which the caller may have loaded
@@ -96,20 +103,15 @@ func (s *Stream) Line(producer string) *Line {
 	return nil
 }
 
-// addLine starts a line. The usual one never holds a second event, nor has a second
-// line beside it, so one allocation has room for all of that.
+// addLine starts a line. From then on the stream must not be copied.
 func (s *Stream) addLine(producer string) *Line {
-	room := new(struct {
-		line   Line
-		events [1]*Event
-		lines  [1]*Line
-	})
-	room.line = Line{Producer: producer, Events: room.events[:0]}
-	if s.Lines == nil {
-		s.Lines = room.lines[:0]
+	if s.Lines != nil {
+		s.Lines = append(s.Lines, &Line{Producer: producer})
+	} else {
+		s.first.line = Line{Producer: producer, Events: s.first.events[:0]}
+		s.Lines = append(s.first.lines[:0], &s.first.line)
 	}
-	s.Lines = append(s.Lines, &room.line)
-	return &room.line
+	return s.Lines[len(s.Lines)-1]
 }
 
 func (s *Stream) wake(at time.Time) {

@@ -5,6 +5,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 )
 
@@ -18,6 +19,9 @@ type Values struct{ buf []byte }
 func (v *Values) Null() { v.buf = append(v.buf, 0xff, 0xff, 0xff, 0xff) }
 
 func (v *Values) prefix(length int) []byte {
+	if cap(v.buf)-len(v.buf) < 4+length {
+		v.buf = slices.Grow(v.buf, len(v.buf)+4+length) // append's own small steps would allocate five times the result
+	}
 	return binary.BigEndian.AppendUint32(v.buf, uint32(length))
 }
 
@@ -52,6 +56,14 @@ func (v *Values) UUIDIf(value [16]byte, valid bool) {
 		return
 	}
 	v.UUID(value)
+}
+
+// TID is a row's physical address. Rows are best visited in its order, page by page.
+type TID uint64
+
+// TID appends a tid.
+func (v *Values) TID(value TID) {
+	v.buf = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(v.prefix(6), uint32(value>>16)), uint16(value))
 }
 
 // Int4 appends an integer.
@@ -151,9 +163,6 @@ type Copy struct{ Values }
 // CopyHeader opens the data.
 const CopyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
-// Encoded appends rows that another Copy has encoded.
-func (c *Copy) Encoded(rows []byte) { c.buf = append(c.buf, rows...) }
-
 // Row starts a row of that many columns. -1 ends the data.
 func (c *Copy) Row(columns int16) { c.buf = binary.BigEndian.AppendUint16(c.buf, uint16(columns)) }
 
@@ -186,6 +195,11 @@ func ToInt8(value []byte) int64 {
 		return 0
 	}
 	return int64(binary.BigEndian.Uint64(value))
+}
+
+// ToTID decodes a tid, which is never 0.
+func ToTID(value []byte) TID {
+	return TID(binary.BigEndian.Uint32(value))<<16 | TID(binary.BigEndian.Uint16(value[4:]))
 }
 
 // ToBool decodes a boolean; null is false.
