@@ -48,13 +48,13 @@ type Config struct {
 	Start Start
 	// Lanes is the number of concurrent transactions. Default: one for each CPU, from 2 to 8.
 	Lanes int
-	// BufferBytes bounds the records that wait for the database. Default: 36 MiB.
+	// BufferBytes bounds the records that wait for the database. Default: 44 MiB.
 	BufferBytes int
 	// Settings has the retries, limits and logger.
 	inbox.Settings
 }
 
-const defaultBufferBytes = 48 << 20
+const defaultBufferBytes = 44 << 20
 
 func defaultLanes() int { return min(max(runtime.GOMAXPROCS(0), 2), 8) }
 

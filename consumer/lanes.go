@@ -65,7 +65,9 @@ func (s *session) work(ctx, working context.Context, l *lane) {
 	var backlog queue
 	var backoff pace.Backoff
 	for ctx.Err() == nil {
-		s.linger(ctx)
+		if len(backlog.items) == 0 { // else the last batch was as large as one can be
+			s.linger(ctx)
+		}
 		l.gather(&backlog)
 		s.dropRevoked(&backlog)
 		if len(backlog.items) == 0 {

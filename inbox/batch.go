@@ -2,9 +2,6 @@ package inbox
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -80,50 +77,6 @@ type entry struct {
 	order.Event
 	call spec.Call
 	run  run
-}
-
-// wakeWeight is how many events a due stream counts for, in sizing a batch.
-const wakeWeight = 16
-
-func weigh(items []*Item) (weight int) {
-	for _, it := range items {
-		weight += it.weight()
-	}
-	return weight
-}
-
-func (it *Item) weight() int {
-	if it.wakes() {
-		return wakeWeight
-	}
-	return 1
-}
-
-// newBatch takes as many items as the caps allow.
-func (l *Lane) newBatch(items []*Item) *batch {
-	b := &batch{
-		in: l.in, lane: l.counter.id, tag: l.tag, commits: l.counter.commits.Load(),
-		limit: l.limit, wary: l.wary > 0, serial: l.in.contention.serial(), numbered: l.in.consumer.Rules.Numbered(),
-	}
-	b.spare, l.spare = l.spare, spare{}
-	l.in.suspects.mu.RLock()
-	defer l.in.suspects.mu.RUnlock()
-	b.marks = make([]byte, 0, markSize*min(len(items), b.limit))
-	weight, size := 0, 0
-	for i, it := range items {
-		c := l.in.suspects.caution(it)
-		weight, size = weight+it.weight(), size+it.Size()
-		if i > 0 && (weight > b.limit || size > maxBatchBytes || c.limit > 0 && weight > c.limit) {
-			break
-		}
-		if c.limit > 0 {
-			b.limit, b.caution = min(b.limit, c.limit), c
-		}
-		b.marks, b.weight = binary.BigEndian.AppendUint32(b.marks, it.mark()), weight
-	}
-	b.items = slices.Clone(items[:len(b.marks)/markSize]) // an abandoned batch outlives the caller's slice
-	b.enter()
-	return b
 }
 
 // run locks, reads, decides, writes and commits.
@@ -274,13 +227,6 @@ func (b *batch) decide() error {
 	return b.err
 }
 
-// full reports whether the transaction should run no more handlers.
-func (b *batch) full() bool {
-	const maxSavepoints = 48 // past 64, subtransactions slow the whole server
-	runs := int(b.runs.Load())
-	return runs >= b.limit || runs > 0 && b.overtime.Load() || b.session.Savepoints() >= maxSavepoints
-}
-
 // write stores what was decided, and commits.
 func (b *batch) write() error {
 	b.writeClaims()
@@ -290,38 +236,4 @@ func (b *batch) write() error {
 	b.writeStreams()
 	b.session.Control("commit")
 	return b.session.Flush()
-}
-
-// judge says what a failed transaction means: a blame, a collision, or an error of
-// some kind.
-func (b *batch) judge(err error, disconnected bool) error {
-	if _, blamed := errors.AsType[*blame](err); blamed || errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
-		return err
-	}
-	owner := sqltx.Owner(err)
-	switch kind := fault.Of(err); {
-	case fault.Code(err) == fault.LockNotAvailable && !b.serial:
-		return errContended
-	case kind >= fault.Trouble:
-		return err
-	case disconnected:
-		return fault.Mark(fault.Interruption, err)
-	case b.collision(err, owner):
-		return errCollision
-	case owner != sqltx.Engine:
-		return b.entries[owner].run.blame(err)
-	}
-	return b.blameOnly(err)
-}
-
-// collision reports whether an error is an insert of ours that lost a race. Where
-// it could be the event's own doing, it gets the benefit of the doubt once.
-func (b *batch) collision(err error, owner int) bool {
-	if fault.Code(err) != fault.UniqueViolation {
-		return false
-	}
-	if owner != sqltx.Engine {
-		return !b.collided && b.entries[owner].handler.Table != nil
-	}
-	return !b.collided || fault.InSchema(err, "holdfast") || b.folds.Folded(err)
 }

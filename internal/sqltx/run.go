@@ -23,9 +23,9 @@ type Run struct {
 
 	mu       sync.Mutex // against a goroutine that a handler left behind
 	finished bool
-	before   *pipeline // as it was before this run's first statement
-	executed bool      // a statement of this run has reached the server
-	refused  error     // a statement that could not be queued
+	admitted bool  // it has had a statement, and so set session.before
+	executed bool  // a statement of this run has reached the server
+	refused  error // a statement that could not be queued
 	lastErr  error
 	open     func() // closes a result that the handler is reading
 }
@@ -75,11 +75,10 @@ func (r *Run) admit(sql string) error {
 		r.refused = err
 		return err
 	}
-	if r.before == nil {
+	if !r.admitted {
 		r.session.BeforeHandlerSQL()
 		r.session.pin(false)
-		before := r.session.pipeline
-		r.before = &before
+		r.admitted, r.session.before = true, r.session.pipeline
 	}
 	return r.session.err
 }
@@ -189,8 +188,8 @@ func (r *Run) Finish(returned error) (clean bool, failure error) {
 	case r.executed && !broken && conn.PgConn().TxStatus() != 'T':
 		failure = fault.Mark(fault.Permanent, errEndsTx)
 	}
-	if failure != nil && !r.executed && r.before != nil {
-		r.session.pipeline = *r.before
+	if failure != nil && !r.executed && r.admitted {
+		r.session.pipeline = r.session.before
 	}
 	return !r.executed && !broken, failure
 }

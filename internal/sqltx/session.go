@@ -49,6 +49,7 @@ type Session struct {
 	named      bool // the connection keeps prepared statements
 	activity   *Activity
 	pipeline   pipeline
+	before     pipeline // as it was before the current run's first statement
 	err        error
 	args       pgx.ExtendedQueryBuilder
 	adopted    pgx.Tx
