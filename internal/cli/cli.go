@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -18,6 +17,7 @@ import (
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/settings"
+	"github.com/holdfast/holdfast/internal/version"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -76,7 +76,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use: "holdfast", Short: "Operate Holdfast's consumers", Long: about, Version: version(),
+		Use: "holdfast", Short: "Operate Holdfast's consumers", Long: about, Version: version.Number(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmd.ValidateRequiredFlags() // cobra would check these only afterwards
@@ -177,16 +177,9 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.print(cmd, map[string]string{"version": version(), "go": runtime.Version()}, func(p *printer) {
-				p.line("holdfast %s, built with %s", version(), runtime.Version())
+			return a.print(cmd, map[string]string{"version": version.Number(), "go": runtime.Version()}, func(p *printer) {
+				p.line("%s", version.Line("holdfast"))
 			})
 		},
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
