@@ -10,6 +10,7 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
+	"github.com/holdfast/holdfast/cmd/cmdline"
 	"github.com/holdfast/holdfast/consumer"
 	"github.com/holdfast/holdfast/event/decoders"
 	"github.com/holdfast/holdfast/handlers"
@@ -20,7 +21,12 @@ type settings struct {
 	Consumers []string `env:"APPROVAL_CONSUMERS" envDefault:"approval-view,approval-followup,approval-audit"`
 }
 
+const about = `Runs the three consumers of document approvals, or those in APPROVAL_CONSUMERS.
+
+It needs DATABASE_URL and KAFKA_BROKERS, and reads document.events unless KAFKA_TOPICS names others.`
+
 func main() {
+	cmdline.Parse("approval-view", about)
 	if err := run(); err != nil {
 		slog.Error(err.Error())
 		os.Exit(1)
