@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast/holdfast/cmd/cmdline"
 	"github.com/holdfast/holdfast/examples/stockservice"
 	"github.com/holdfast/holdfast/internal/serve"
 	"github.com/holdfast/holdfast/internal/settings"
@@ -44,7 +45,12 @@ type environment struct {
 	KeyRetention time.Duration `env:"STOCK_KEY_RETENTION"`
 }
 
+const about = `Takes commands on stocks over HTTP, runs each once, and relays their events to Kafka.
+
+It needs DATABASE_URL and KAFKA_BROKERS, and STOCK_TOKEN unless HTTP_ADDR is a loopback address.`
+
 func main() {
+	cmdline.Parse("stock-service", about)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	err := run(ctx)
 	stop()
@@ -61,7 +67,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	addr := cmp.Or(env.HTTPAddr, "127.0.0.1:8080")
-	if env.Token == "" && !stockservice.IsLoopback(addr) {
+	if env.Token == "" && !serve.IsLoopback(addr) {
 		return fmt.Errorf("HTTP_ADDR is %q, which is not a loopback address, so STOCK_TOKEN must be set", addr)
 	}
 	if err := outbox.CheckTopic(env.Topic); env.Topic != "" && err != nil {
@@ -83,7 +89,7 @@ func run(ctx context.Context) error {
 	defer sdk.Close()
 
 	service, err := stockservice.New(pool, stockservice.Config{
-		Capacity: env.Capacity, Topic: env.Topic, Token: env.Token, ReadWait: env.ReadWait, KeyRetention: env.KeyRetention,
+		Capacity: env.Capacity, Topic: env.Topic, ReadWait: env.ReadWait, KeyRetention: env.KeyRetention,
 	})
 	if err != nil {
 		return err
@@ -94,7 +100,7 @@ func run(ctx context.Context) error {
 	}
 	chores := &chores{service: service, pool: pool}
 	mux := serve.Probes(chores.ready, sdk.Metrics)
-	mux.Handle("/", otelhttp.NewHandler(readingInTime(service.Handler()), "stock-service",
+	mux.Handle("/", otelhttp.NewHandler(readingInTime(guarded(env.Token, service.Handler())), "stock-service",
 		otelhttp.WithServerName("stock-service"), otelhttp.WithPropagators(propagation.TraceContext{})))
 
 	// Listening comes after the first try at the tables, so that no early request misses them.

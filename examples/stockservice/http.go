@@ -11,10 +11,11 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-// Handler serves the API that openapi.yaml describes.
+// Handler serves the API that openapi.yaml describes. It lets every request in: put
+// authentication before it, as cmd/stock-service does.
 func (s *Service) Handler() http.Handler {
 	mux := http.NewServeMux()
-	route := func(pattern string, handle endpoint) { mux.Handle(pattern, s.answering(s.guarded(handle))) }
+	route := func(pattern string, handle endpoint) { mux.Handle(pattern, s.answering(handle)) }
 	route("POST /stocks", changing(s.Create, readCreation, http.StatusCreated))
 	route("POST /stocks/{id}/increase", changing(s.Increase, readChange, http.StatusOK))
 	route("POST /stocks/{id}/decrease", changing(s.Decrease, readChange, http.StatusOK))

@@ -82,9 +82,16 @@ func (s *Service) answering(handle endpoint) http.HandlerFunc {
 		if p.Status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "1")
 		}
-		write(w, p.Status, "application/problem+json", p)
+		p.send(w)
 	}
 }
+
+// Refuse answers in the form of the API's own errors, for middleware that stands before [Service.Handler].
+func Refuse(w http.ResponseWriter, status int, code, detail string) {
+	newProblem(status, code, "%s", detail).send(w)
+}
+
+func (p *problem) send(w http.ResponseWriter) { write(w, p.Status, "application/problem+json", p) }
 
 func write[T any](w http.ResponseWriter, status int, contentType string, body T) {
 	w.Header().Set("Content-Type", contentType)

@@ -6,7 +6,7 @@ package stockservice
 import (
 	"cmp"
 	"context"
-	"embed"
+	_ "embed"
 	"errors"
 	"log/slog"
 	"math"
@@ -16,7 +16,6 @@ import (
 
 	"github.com/holdfast/holdfast/command"
 	"github.com/holdfast/holdfast/inbox"
-	"github.com/holdfast/holdfast/internal/migrate"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -29,8 +28,8 @@ const (
 	databaseTimeout = 5 * time.Second
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+//go:embed schema.sql
+var schema string
 
 // Config tunes the service. The zero value has the defaults.
 type Config struct {
@@ -38,8 +37,6 @@ type Config struct {
 	Capacity int64
 	// Topic gets the events. Default: stock.events.
 	Topic string
-	// Token is the bearer token that clients must send, if any.
-	Token string
 	// ReadWait is how long a read waits for the projection. Default: 2s.
 	ReadWait time.Duration
 	// KeyRetention is how long Cleanup leaves an idempotency key alone. Default: for good.
@@ -82,16 +79,17 @@ func New(pool *pgxpool.Pool, config Config) (*Service, error) {
 	return s, nil
 }
 
-// Migrate creates or updates the tables that the service writes.
+// Migrate creates the tables that the service writes. Any number of instances may call it at once.
 func (s *Service) Migrate(ctx context.Context) error {
-	// A copy of this example would use its own migration tool for its own table.
-	own := migrate.Set{Component: name, Files: migrations}
-	for _, apply := range []func(context.Context, *pgxpool.Pool) error{command.Migrate, outbox.Migrate, own.Apply} {
-		if err := apply(ctx, s.pool); err != nil {
-			return err
-		}
+	if err := command.Migrate(ctx, s.pool); err != nil {
+		return err
 	}
-	return nil
+	if err := outbox.Migrate(ctx, s.pool); err != nil {
+		return err
+	}
+	// A service whose tables change would call its own migration tool here.
+	_, err := s.pool.Exec(ctx, schema)
+	return err
 }
 
 // Cleanup forgets the idempotency keys that are past the retention, and returns how many.

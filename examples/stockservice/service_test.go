@@ -168,21 +168,17 @@ func TestReadWithoutAProjector(t *testing.T) {
 	r.refused(api.Request{Method: "GET", Path: "/stocks/A"}, 503, "projection_behind")
 }
 
-func TestToken(t *testing.T) {
-	r := newRig(t, stockservice.Config{Token: "correct-horse-battery"})
-	for _, r.client.Token = range []string{"", "correct-horse"} {
-		r.refused(api.Create("key", "A"), 401, "unauthorized")
-		r.refused(api.Read("A", 1), 401, "unauthorized")
-	}
-	r.client.Token = "correct-horse-battery"
-	assert.Equal(t, 201, r.send(api.Create("key", "A")).Status)
-}
-
-func TestWithoutATokenOnlyLoopbackNamesAreServed(t *testing.T) {
-	r := newRig(t, stockservice.Config{})
-	for host, want := range map[string]int{"localhost:8080": 200, "[::1]:8080": 200, "127.0.0.1": 200, "shop.example:8080": 403} {
-		answer := httptest.NewRecorder()
-		r.handler.ServeHTTP(answer, httptest.NewRequest("GET", "http://"+host+"/openapi.yaml", nil))
-		assert.Equal(t, want, answer.Code, host)
+func TestInstancesCreateTheTableAtOnce(t *testing.T) {
+	pool := pgtest.Pool(t)
+	service, err := stockservice.New(pool, stockservice.Config{})
+	require.NoError(t, err)
+	for range 20 {
+		var instances sync.WaitGroup
+		for range 4 {
+			instances.Go(func() { assert.NoError(t, service.Migrate(t.Context())) })
+		}
+		instances.Wait()
+		_, err := pool.Exec(t.Context(), `drop table stock_service_stocks`)
+		require.NoError(t, err)
 	}
 }

@@ -1,16 +1,15 @@
 package console
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/holdfast/holdfast/internal/serve"
 )
 
 // Access says where the console listens, and who may use it.
@@ -48,23 +47,15 @@ func (a Access) check() error {
 	return nil
 }
 
-func (a Access) local() bool { return isLoopback(hostname(a.Addr)) }
-
-func hostname(hostPort string) string {
-	return strings.ToLower((&url.URL{Host: hostPort}).Hostname())
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
-}
+func (a Access) local() bool { return serve.IsLoopback(a.Addr) }
 
 // knows stops DNS rebinding, in which another site points its own name at the
 // console. That takes a name, so a console on a network answers to any IP address.
-func (a Access) knows(host string) bool {
+func (a Access) knows(hostPort string) bool {
+	host := serve.Hostname(hostPort)
 	_, err := netip.ParseAddr(host)
-	listed := slices.ContainsFunc(a.Hosts, func(name string) bool { return hostname(name) == host })
-	return listed || isLoopback(host) || !a.local() && (err == nil || host != "" && host == hostname(a.Addr))
+	listed := slices.ContainsFunc(a.Hosts, func(name string) bool { return serve.Hostname(name) == host })
+	return listed || serve.IsLoopback(hostPort) || !a.local() && (err == nil || host != "" && host == serve.Hostname(a.Addr))
 }
 
 // guard stands before everything that the console serves.
@@ -77,7 +68,7 @@ func (a Access) guard(next http.Handler) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		if !a.knows(hostname(r.Host)) {
+		if !a.knows(r.Host) {
 			refuse(w, http.StatusForbidden, "The console doesn't answer to this host name. Add it with --allow-host.")
 			return
 		}
@@ -95,17 +86,11 @@ func (a Access) guardData(next http.Handler) http.Handler {
 		switch {
 		case origins.Check(&asWrite) != nil:
 			refuse(w, http.StatusForbidden, "The console doesn't answer requests from other sites.")
-		case a.Token != "" && !sameSecret(r.Header.Get("Authorization"), "Bearer "+a.Token):
+		case a.Token != "" && !serve.Bears(r, a.Token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, http.StatusUnauthorized, "The token is missing or wrong.")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-// sameSecret compares digests, so that its time doesn't tell the length either.
-func sameSecret(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }

@@ -1,4 +1,4 @@
-// Package serve has the HTTP listener and the probes that Holdfast's programs share.
+// Package serve has the HTTP listener, the probes and the access checks that Holdfast's programs share.
 package serve
 
 import (
