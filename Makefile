@@ -21,6 +21,30 @@ console: ## Open the operator's console on the demo's data (CONSOLE_ADDR moves i
 build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
 
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+STAMP = -X github.com/holdfast/holdfast/internal/version.stamped=$(VERSION)
+# GNU and BSD tools differ here. An archive keeps neither its builder's account nor macOS's file attributes.
+TAR_OWNER = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0)
+PACK = COPYFILE_DISABLE=1 tar --format ustar --numeric-owner $(TAR_OWNER) -czf
+SHA256 = $(if $(shell command -v shasum),shasum -a 256,sha256sum)
+
+.PHONY: dist
+dist: ## Pack the programs into dist/ (VERSION=v1.2.3 names them; PLATFORMS=linux/amd64 narrows them)
+	@case "$(VERSION)" in ""|*[!A-Za-z0-9.+_-]*) echo "VERSION must be like v1.2.3: letters, digits and . + _ -" >&2; exit 1;; esac
+	@test -n "$(strip $(PLATFORMS))" || { echo "PLATFORMS must be like 'linux/amd64 darwin/arm64'" >&2; exit 1; }
+	@set -e; mkdir -p "$(DIST)"; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; archives=; \
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=holdfast_$(VERSION)_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(STAMP)' -o "$$stage/$$name/" ./cmd/...; \
+		cp README.md CHANGELOG.md "$$stage/$$name"; \
+		chmod -R u=rwX,go=rX "$$stage/$$name"; \
+		$(PACK) "$(DIST)/$$name.tar.gz" -C "$$stage" "$$name"; \
+		archives="$$archives $$name.tar.gz"; echo "$(DIST)/$$name.tar.gz"; \
+	done; \
+	cd "$(DIST)"; $(SHA256) $$archives > holdfast_$(VERSION)_checksums.txt
+
 .PHONY: test
 test: ## Run all tests with the race detector (TESTFLAGS='-run Name -v' narrows them)
 	$(GO_TEST) ./...

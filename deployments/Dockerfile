@@ -7,7 +7,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/...
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -o /out/ \
+    -ldflags="-s -w -X github.com/holdfast/holdfast/internal/version.stamped=${VERSION}" ./cmd/...
 
 FROM ${BASE_IMAGE}
 COPY --from=build /out/ /usr/local/bin/
