@@ -20,7 +20,9 @@ import (
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/pace"
+	"github.com/holdfast/holdfast/internal/spec"
 )
 
 // Start says where to begin in a group that another program has committed offsets to.
@@ -61,6 +63,7 @@ func defaultLanes() int { return min(max(runtime.GOMAXPROCS(0), 2), 8) }
 // Consumer is one consumer in one process. Any number of processes may run it.
 type Consumer struct {
 	registry *handlers.Registry
+	rules    order.Rules
 	config   Config
 	log      *slog.Logger
 	health   health
@@ -68,7 +71,7 @@ type Consumer struct {
 
 // New checks a consumer's declaration and configuration. It connects to nothing.
 func New(r *handlers.Registry, config Config) (*Consumer, error) {
-	declared, err := r.Spec()
+	declared, err := spec.Of(r)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,7 @@ func New(r *handlers.Registry, config Config) (*Consumer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("consumer %q: %w", r.Name(), err)
 	}
-	c := &Consumer{registry: r, config: config, log: config.Logger.With("consumer", r.Name())}
+	c := &Consumer{registry: r, rules: declared.Rules, config: config, log: config.Logger.With("consumer", r.Name())}
 	c.health.log = c.log
 	c.health.restart()
 	return c, nil
@@ -114,6 +117,7 @@ func (c *Consumer) Ready() error {
 //
 // It waits out trouble with the database or the brokers. It returns an error only
 // for what needs a person: a wrong login, another declared order, foreign offsets.
+// Once a rebuild has replaced the consumer, it reads nothing more, and stays ready.
 func (c *Consumer) Run(ctx context.Context) error {
 	defer c.health.restart()
 	defer c.reportReadiness()()
@@ -134,6 +138,9 @@ func (c *Consumer) Run(ctx context.Context) error {
 			return nil
 		case errors.Is(err, inbox.ErrRefused):
 			return err
+		case errors.Is(err, inbox.ErrReplaced):
+			c.health.retire()
+			pace.Sleep(ctx, 5*time.Second, nil) // only a restore of the database can bring it back
 		case !connected && (code == "28000" || code == "28P01" || code == "3D000"): // the user, password or database
 			return fmt.Errorf("DATABASE_URL was refused: %w", err)
 		case s != nil:

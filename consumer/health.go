@@ -19,6 +19,7 @@ type health struct {
 	mu       sync.Mutex
 	problems map[string]string
 	lanes    []*inbox.Lane
+	retired  bool
 }
 
 const joining = "starting: not yet a member of its group"
@@ -28,6 +29,16 @@ func (h *health) restart() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.problems, h.lanes = map[string]string{"group": joining}, nil
+}
+
+// retire makes a replaced consumer ready, so that it doesn't take its process out of service.
+func (h *health) retire() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if clear(h.problems); !h.retired {
+		h.log.Info("a rebuild has replaced this consumer; it reads nothing more, and can be removed")
+	}
+	h.retired = true
 }
 
 func (h *health) watch(lanes []*inbox.Lane) {

@@ -23,6 +23,7 @@ import (
 	"github.com/holdfast/holdfast/internal/outboxdb"
 	"github.com/holdfast/holdfast/internal/serve"
 	"github.com/holdfast/holdfast/internal/settings"
+	"github.com/holdfast/holdfast/internal/spec"
 	"github.com/holdfast/holdfast/internal/telemetry"
 	"github.com/holdfast/holdfast/outbox/relay"
 )
@@ -144,7 +145,7 @@ type part interface {
 
 // usesOutbox reports whether outbox.Use was called on the registry.
 func usesOutbox(r *handlers.Registry) bool {
-	declared, err := r.Spec()
+	declared, err := spec.Of(r)
 	return err == nil && slices.ContainsFunc(declared.Migrations, func(set migrate.Set) bool {
 		return set.Component == outboxdb.Schema.Component
 	})

@@ -29,6 +29,8 @@ type session struct {
 	inflate inflater
 	end     context.CancelCauseFunc
 	closing atomic.Bool
+	// databaseTime is a recent reading of the database's clock, while a rebuild awaits its swap.
+	databaseTime atomic.Pointer[time.Time]
 	// backlogged says that Kafka has many more records than the last poll took, and full that the buffer has no room.
 	backlogged, full atomic.Bool
 
@@ -121,6 +123,7 @@ func (s *session) run(parent context.Context) error {
 	loops.Go(func() { s.pollDue(ctx) })
 	loops.Go(func() { s.sweep(ctx) })
 	loops.Go(func() { s.fetchMissing(ctx) })
+	loops.Go(func() { s.followLive(ctx) })
 	loops.Go(func() { s.reportBacklog(ctx) })
 
 	<-ctx.Done()
@@ -141,7 +144,7 @@ func (s *session) run(parent context.Context) error {
 func (s *session) report(ctx context.Context, part string, err error) bool {
 	switch {
 	case ctx.Err() != nil:
-	case errors.Is(err, inbox.ErrOutdated), errors.Is(err, inbox.ErrRefused):
+	case errors.Is(err, inbox.ErrOutdated), errors.Is(err, inbox.ErrRefused), errors.Is(err, inbox.ErrReplaced):
 		s.end(err)
 	default:
 		s.health.set(part, err)

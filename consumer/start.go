@@ -19,6 +19,8 @@ type start struct {
 	logs   map[inbox.Partition]partitionLog
 	group  kadm.OffsetResponses
 	points map[inbox.Partition]inbox.Point
+	// needsHistory says that the consumer is a rebuild without a seed.
+	needsHistory bool
 }
 
 func (s *session) lookUpStart(ctx context.Context) (st start, err error) {
@@ -30,6 +32,9 @@ func (s *session) lookUpStart(ctx context.Context) (st start, err error) {
 	// The group's offsets come first: a commit of ours is then never newer than the points.
 	if st.group, err = s.admin.FetchOffsets(bounded, s.config.Group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return st, fmt.Errorf("asking Kafka for the offsets of group %s: %w", s.config.Group, err)
+	}
+	if st.needsHistory, err = s.inbox.NeedsHistory(ctx); err != nil {
+		return st, err
 	}
 	st.points, err = s.inbox.Points(ctx)
 	return st, err
@@ -43,6 +48,9 @@ func (s *session) checkStart(ctx context.Context) error {
 			_, err = s.firstPoint(st, partition)
 		}
 	}
+	if err == nil && st.needsHistory {
+		err = s.checkNotCompacted(ctx)
+	}
 	return err
 }
 
@@ -55,7 +63,8 @@ func (s *session) firstPoint(st start, partition inbox.Partition) (inbox.Point, 
 	point := inbox.Point{Partition: partition, TopicID: log.topicID, Offset: log.start, LeaderEpoch: -1, End: log.end}
 	committed, _ := st.group.Lookup(partition.Topic, partition.Number)
 	foreign := committed.Topic != "" && committed.At >= 0 && !strings.HasPrefix(committed.Metadata, markPrefix)
-	switch _, known := st.points[partition]; {
+	_, known := st.points[partition]
+	switch {
 	case committed.Err != nil:
 		return point, committed.Err
 	case known, !foreign, s.config.Start == StartEarliest:
@@ -64,6 +73,9 @@ func (s *session) firstPoint(st start, partition inbox.Partition) (inbox.Point, 
 	default:
 		return point, fmt.Errorf("%w: group %s has offsets for %s that another program committed; set HOLDFAST_START to group "+
 			"to go on from them, or to earliest to read everything", inbox.ErrRefused, s.config.Group, partition.Topic)
+	}
+	if !known && st.needsHistory && point.Offset > 0 {
+		return point, s.errNoHistory(fmt.Sprintf("partition %d of %s would start at offset %d", partition.Number, partition.Topic, point.Offset))
 	}
 	return point, nil
 }

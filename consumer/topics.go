@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/pace"
+	"github.com/holdfast/holdfast/internal/topics"
 )
 
 const (
@@ -21,12 +21,10 @@ const (
 	topicsEvery  = 2 * time.Second
 )
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
-func checkTopicNames(topics []string) error {
-	for _, topic := range topics {
-		if !topicName.MatchString(topic) {
-			return fmt.Errorf("KAFKA_TOPICS has %q, but a topic's name has only letters, digits, dots, dashes and underscores", topic)
+func checkTopicNames(names []string) error {
+	for _, name := range names {
+		if err := topics.CheckName(name); err != nil {
+			return fmt.Errorf("KAFKA_TOPICS: %w", err)
 		}
 	}
 	return nil
@@ -47,13 +45,13 @@ func errRecreated(topic string) error { return fmt.Errorf("topic %s was recreate
 func (s *session) listLogs(ctx context.Context) (logs map[inbox.Partition]partitionLog, problems []error, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	topics, err := s.admin.ListTopicsWithInternal(ctx, s.config.Topics...)
+	details, err := s.admin.ListTopicsWithInternal(ctx, s.config.Topics...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("asking Kafka (KAFKA_BROKERS) for the topics: %w", err)
 	}
 	var present []string
 	for _, name := range s.config.Topics {
-		switch topic, listed := topics[name]; {
+		switch topic, listed := details[name]; {
 		case !listed, errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
 			problems = append(problems, fmt.Errorf("topic %s does not exist; waiting for it", name))
 		case topic.Err != nil:
@@ -68,7 +66,7 @@ func (s *session) listLogs(ctx context.Context) (logs map[inbox.Partition]partit
 	}
 	starts, startsErr := s.admin.ListStartOffsets(ctx, present...)
 	ends, endsErr := s.admin.ListCommittedOffsets(ctx, present...)
-	topics.EachPartition(func(p kadm.PartitionDetail) {
+	details.EachPartition(func(p kadm.PartitionDetail) {
 		start, hasStart := starts.Lookup(p.Topic, p.Partition)
 		end, hasEnd := ends.Lookup(p.Topic, p.Partition)
 		if !hasStart || !hasEnd || start.Err != nil || end.Err != nil {
@@ -76,7 +74,7 @@ func (s *session) listLogs(ctx context.Context) (logs map[inbox.Partition]partit
 				p.Partition, p.Topic, cmp.Or(start.Err, end.Err, startsErr, endsErr, error(kerr.LeaderNotAvailable))))
 			return
 		}
-		logs[inbox.Partition{Topic: p.Topic, Number: p.Partition}] = partitionLog{topics[p.Topic].ID, start.Offset, end.Offset}
+		logs[inbox.Partition{Topic: p.Topic, Number: p.Partition}] = partitionLog{details[p.Topic].ID, start.Offset, end.Offset}
 	})
 	return logs, problems, nil
 }
@@ -85,14 +83,14 @@ func (s *session) listLogs(ctx context.Context) (logs map[inbox.Partition]partit
 // go, and why an offset is out of range.
 func (s *session) watchTopics(ctx context.Context, client *kgo.Client) {
 	for partitions := -1; ; {
-		askedAt := time.Now()
+		askedAt, goalAt := time.Now(), s.goalTime()
 		logs, problems, err := s.listLogs(ctx)
 		if err == nil {
 			if partitions >= 0 && len(logs) != partitions {
 				client.ForceMetadataRefresh()
 			}
 			partitions = len(logs)
-			err = errors.Join(append(problems, s.compareLogs(logs, askedAt)...)...)
+			err = errors.Join(append(problems, s.compareLogs(logs, askedAt, goalAt)...)...)
 		}
 		s.report(ctx, "topics", err)
 		if !pace.Sleep(ctx, topicsEvery/8, nil) || !pace.Sleep(ctx, topicsEvery, s.topicsMoved) {
@@ -101,7 +99,7 @@ func (s *session) watchTopics(ctx context.Context, client *kgo.Client) {
 	}
 }
 
-func (s *session) compareLogs(logs map[inbox.Partition]partitionLog, askedAt time.Time) (problems []error) {
+func (s *session) compareLogs(logs map[inbox.Partition]partitionLog, askedAt, goalAt time.Time) (problems []error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for partition, a := range s.assigned {
@@ -115,8 +113,8 @@ func (s *session) compareLogs(logs map[inbox.Partition]partitionLog, askedAt tim
 			s.end(errRecreated(partition.Topic))
 		case a.outOfRange.IsZero() || a.outOfRange.After(askedAt):
 			a.point.End = log.end
-			if s.config.Retention > 0 && a.goalAt.IsZero() {
-				a.goal, a.goalAt = log.end, askedAt
+			if a.goalAt.IsZero() {
+				a.goal, a.goalAt = log.end, goalAt
 			}
 		case a.position() < log.start:
 			a.point.End = log.end

@@ -34,6 +34,10 @@ type Event[P any] struct {
 	// Repeat says that an applied event of this key had the same, non-empty
 	// IdempotencyKey. Such keys are remembered for good.
 	Repeat bool
+	// Replayed says that this consumer rebuilds another, which has settled the event.
+	// The outbox then drops the handler's messages. Leave out any other write that
+	// is not to the new tables, such as a job for a queue.
+	Replayed bool
 	// Record is the Kafka record. It must not be changed or kept.
 	Record  *event.Record
 	Payload P
@@ -46,16 +50,15 @@ type Event[P any] struct {
 // SET LOCAL outlasts the handler.
 type Tx struct {
 	pgx.Tx
-	run *sqltx.Run
+	link
 }
+
+type link = sqltx.Link
 
 // Queue sends a statement together with those of other events, without waiting
 // for its result. Every later statement sees its effect. If it fails, this event
 // fails, as if the handler had returned the error.
-func (tx *Tx) Queue(sql string, args ...any) { tx.run.Queue(sql, args...) }
-
-// NextOutput names the handler's next outbox message. Package outbox calls it.
-func (tx *Tx) NextOutput() (consumer, eventID string, index int) { return tx.run.NextOutput() }
+func (tx *Tx) Queue(sql string, args ...any) { sqltx.RunOf(tx).Queue(sql, args...) }
 
 // On registers an SQL handler for one version of an event type.
 //
@@ -63,7 +66,7 @@ func (tx *Tx) NextOutput() (consumer, eventID string, index int) { return tx.run
 // none of its writes remain, and the event is retried with back-off.
 func On[P any](r *Registry, eventType string, version int, handle func(context.Context, *Tx, Event[P]) error) {
 	r.add(eventType, newHandler(version, func(ctx context.Context, scope *spec.Scope, e Event[P]) error {
-		return handle(ctx, &Tx{scope.SQL.Tx(), scope.SQL}, e)
+		return handle(ctx, &Tx{scope.SQL.Tx(), scope.SQL.Link()}, e)
 	}))
 }
 
@@ -127,6 +130,6 @@ func (c *call[P]) Run(ctx context.Context, scope *spec.Scope) error {
 	return c.run(ctx, scope, Event[P]{
 		ID: e.ID, Type: e.Type, Version: c.version, Key: e.Key, Producer: e.Producer, Sequence: e.Sequence.Value,
 		OccurredAt: e.OccurredAt, ReceivedAt: scope.ReceivedAt, Attempt: scope.Attempt, Repeat: scope.Repeat,
-		Record: scope.Record, Payload: c.payload,
+		Replayed: scope.Replayed, Record: scope.Record, Payload: c.payload,
 	})
 }

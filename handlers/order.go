@@ -1,6 +1,9 @@
 package handlers
 
-import "github.com/holdfast/holdfast/internal/order"
+import (
+	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
+)
 
 // Order is an ordering contract with its scope and its rule for producers. It is
 // stored with the consumer, and a start that declares another is refused.
@@ -8,10 +11,18 @@ import "github.com/holdfast/holdfast/internal/order"
 // By default the scope is the key, and a key belongs to the producer of its first
 // settled event. Under every contract but [Independent], a failed event makes its
 // key wait, and nothing else.
-type Order struct{ rules order.Rules }
+type Order struct{ declaredOrder }
+
+type declaredOrder = spec.Order
+
+func (o Order) with(change func(*order.Rules)) Order {
+	rules := spec.RulesOf(o)
+	change(&rules)
+	return Order{spec.NewOrder(rules)}
+}
 
 func contract(c order.Contract, first int64) Order {
-	return Order{order.Rules{Contract: c, Scope: order.PerKey, Producers: order.FirstOwns, First: first}}
+	return Order{spec.NewOrder(order.Rules{Contract: c, Scope: order.PerKey, Producers: order.FirstOwns, First: first})}
 }
 
 // The ordering contracts.
@@ -29,41 +40,33 @@ var (
 	// within their partition.
 	Arrival = contract(order.Arrival, 1)
 	// Independent keeps no order: each event applies once, and nothing waits.
-	Independent = Order{order.Rules{Contract: order.Independent, Scope: order.PerKey, Producers: order.Shared, First: 1}}
+	Independent = Order{spec.NewOrder(order.Rules{Contract: order.Independent, Scope: order.PerKey, Producers: order.Shared, First: 1})}
 )
 
 // FromZero declares that numbers start at 0.
 func (o Order) FromZero() Order {
-	o.rules.First = 0
-	return o
+	return o.with(func(r *order.Rules) { r.First = 0 })
 }
 
 // PerProducer orders all of a producer's events in one sequence, whatever their keys.
 func (o Order) PerProducer() Order {
-	o.rules.Scope = order.PerProducer
-	return o
+	return o.with(func(r *order.Rules) { r.Scope = order.PerProducer })
 }
 
 // WholeFeed orders all events in one sequence.
 func (o Order) WholeFeed() Order {
-	o.rules.Scope = order.WholeFeed
-	return o
+	return o.with(func(r *order.Rules) { r.Scope = order.WholeFeed })
 }
 
 // SharedSequence declares that all producers draw on one sequence.
 func (o Order) SharedSequence() Order {
-	o.rules.Producers = order.Shared
-	return o
+	return o.with(func(r *order.Rules) { r.Producers = order.Shared })
 }
 
 // SeparateSequences declares that each producer has its own sequence.
 func (o Order) SeparateSequences() Order {
-	o.rules.Producers = order.Separate
-	return o
+	return o.with(func(r *order.Rules) { r.Producers = order.Separate })
 }
 
 // String describes the order.
-func (o Order) String() string { return o.rules.String() }
-
-// Rules is the order as Holdfast's own packages store it.
-func (o Order) Rules() order.Rules { return o.rules }
+func (o Order) String() string { return spec.RulesOf(o).String() }

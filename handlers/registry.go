@@ -26,18 +26,23 @@ type JSON = event.JSON
 // Registry declares one consumer. Fill it before the consumer starts; mistakes
 // in it are reported by the start.
 type Registry struct {
+	declaration
 	consumer  spec.Consumer
 	upcasters map[spec.Kind]upcaster
 	errs      []error
 }
 
+type declaration = spec.Declaration
+
 // New declares a consumer. Its name is its identity in the database, and by
 // default its Kafka group: under a new name, every event is new.
 func New(name string, o Order, decoder event.Decoder) *Registry {
-	return &Registry{
-		consumer:  spec.Consumer{Name: name, Rules: o.rules, Decoder: decoder, Handlers: map[spec.Kind]*spec.Handler{}},
+	r := &Registry{
+		consumer:  spec.Consumer{Name: name, Rules: spec.RulesOf(o), Decoder: decoder, Handlers: map[spec.Kind]*spec.Handler{}},
 		upcasters: map[spec.Kind]upcaster{},
 	}
+	r.declaration = r.compile
+	return r
 }
 
 // Name returns the consumer's name.
@@ -57,6 +62,22 @@ func (r *Registry) Migrations(component string, files fs.FS) {
 	r.consumer.Migrations = append(r.consumer.Migrations, migrate.Set{Component: component, Files: files})
 }
 
+// Rebuilds declares that this consumer fills new tables from the topics of a live one,
+// which it is to replace. It reads the whole history, and refuses to start if Kafka
+// no longer has it, unless it was seeded.
+//
+// Until "holdfast swap", it applies exactly the events that the live consumer has
+// settled, repeats what operators decided there, and sends nothing through the outbox.
+// An event's messages are sent by one of the two consumers, never by both.
+//
+// Both must use one database, and find the same ids in the records.
+func (r *Registry) Rebuilds(live string) {
+	if live == "" || live == r.Name() {
+		r.errs = append(r.errs, errors.New("to rebuild a consumer, name it, and give this one another name"))
+	}
+	r.consumer.Rebuilds = live
+}
+
 func (r *Registry) add(eventType string, handler *spec.Handler) {
 	kind := spec.Kind{Type: eventType, Version: handler.Version}
 	if r.consumer.Handlers[kind] != nil {
@@ -65,16 +86,15 @@ func (r *Registry) add(eventType string, handler *spec.Handler) {
 	r.consumer.Handlers[kind] = handler
 }
 
-// Spec checks the declaration, and returns it in the form that Holdfast's other
-// packages run. Programs have no use for it.
-func (r *Registry) Spec() (*spec.Consumer, error) {
+// compile checks the declaration, and returns it in the form that the engine runs.
+func (r *Registry) compile() (*spec.Consumer, error) {
 	c := r.consumer
 	c.Handlers, c.Ignored = maps.Clone(c.Handlers), slices.Clone(c.Ignored)
 	errs := append(slices.Clone(r.errs), r.lift(c.Handlers), checkDecoder(&c))
 	if c.Name == "" {
 		errs = append(errs, errors.New("it needs a name"))
 	}
-	if c.Rules.Contract == "" || c.Rules.Contract == order.Independent && c.Rules != Independent.rules {
+	if c.Rules.Contract == "" || c.Rules.Contract == order.Independent && c.Rules != spec.RulesOf(Independent) {
 		errs = append(errs, errors.New("it needs an ordering contract, and Independent takes no options"))
 	}
 	for _, set := range c.Migrations {
@@ -97,12 +117,13 @@ func checkDecoder(c *spec.Consumer) (err error) {
 			return err
 		}
 	}
-	decoder, ok := c.Decoder.(interface{ Where(string) string })
+	sequence, tells := c.Where("sequence")
+	previous, _ := c.Where("previous")
 	switch {
-	case !ok:
-	case c.Rules.Numbered() && decoder.Where("sequence") == "":
+	case !tells:
+	case c.Rules.Numbered() && sequence == "":
 		return fmt.Errorf("the %s contract needs the decoder's Sequence", c.Rules.Contract)
-	case c.Rules.Contract == order.Chained && decoder.Where("previous") == "":
+	case c.Rules.Contract == order.Chained && previous == "":
 		return errors.New("the chained contract needs the decoder's Previous")
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/holdfast/holdfast/handlers"
+	"github.com/holdfast/holdfast/internal/spec"
 )
 
 func TestMistakesInADeclarationAreNamed(t *testing.T) {
@@ -31,7 +32,7 @@ func TestMistakesInADeclarationAreNamed(t *testing.T) {
 		"must be structs":              with(func(r *handlers.Registry) { handlers.NewTable[int](r, "t", "k") }),
 		"needs a number of its own":    with(func(r *handlers.Registry) { r.Migrations("m", fstest.MapFS{"tables.sql": {}}) }),
 	} {
-		_, err := r.Spec()
+		_, err := spec.Of(r)
 		assert.ErrorContains(t, err, want)
 	}
 }

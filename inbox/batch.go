@@ -33,6 +33,8 @@ type batch struct {
 	// wary looks up every id. collided says that the last try lost an insert.
 	wary, collided bool
 	numbered       bool
+	// swapped says that this consumer has replaced the one that it rebuilds.
+	swapped bool
 	// anyStored says that some stream has waiting events, or is recalled.
 	anyStored bool
 
@@ -69,6 +71,7 @@ type entry struct {
 	row     *pendingRow // set for a stored event
 	id      ident.ID    // in the inbox, and among the pending rows
 	claim   claim
+	live    liveState // in a rebuild
 	// delivered says that the item is a fresh delivery, and wake that it is a due stream, and no event.
 	delivered, wake bool
 	// replaces says that the item's recalled row is locked, and gives way to this entry.
@@ -128,32 +131,33 @@ func (b *batch) lock() error {
 	s.Control("commit")
 
 	s.Control(beginSQL)
-	var intact, paused bool
+	var intact bool
+	var state runState
 	s.Query(`
 		update holdfast.lane set commits = commits + 1, running = null where id = $1 and commits >= $2
-		returning commits, now(), (select paused from holdfast.consumer c where c.id = lane.consumer), set_config('application_name', $3, true)`,
+		returning commits, now(), set_config('application_name', $3, true)`,
 		func(row [][]byte) {
-			intact, b.commits, b.now, paused = true, wire.ToInt8(row[0]), wire.ToTime(row[1]), wire.ToBool(row[2])
+			intact, b.commits, b.now = true, wire.ToInt8(row[0]), wire.ToTime(row[1])
 		}, b.lane[:], wire.Int8(b.commits), tag)
 	if b.serial {
 		s.Control(takeTurnSQL, consumer)
 	} else {
 		s.Control(shareTurnSQL, consumer)
 	}
+	b.in.queueRunState(s, &state) // after the lock, for which a swap may have kept it waiting
 	b.lockStreams()
 	b.lockRecalled()
 	for _, table := range b.in.consumer.Tables {
 		b.folds.Open(table, b.weight > 1) // a lone event is stored as it is, whatever the table has become
 	}
 	switch err := s.Flush(); {
-	case err != nil:
+	case err != nil && !state.replaced: // a replaced consumer's tables may be gone
 		return err
 	case !intact:
 		return errWentBack
-	case paused:
-		return ErrPaused
 	}
-	return nil
+	b.swapped = state.swapped
+	return state.err()
 }
 
 // enter gives each item its entry and its stream.
@@ -191,7 +195,10 @@ func (b *batch) read() error {
 	if err := b.claim(); err != nil {
 		return err
 	}
-	return decodeStored()
+	if err := decodeStored(); err != nil {
+		return err
+	}
+	return b.askLive()
 }
 
 // decide passes the items through the core, in order, until the batch is full.

@@ -30,7 +30,7 @@ func wakeItem(stream ident.ID, due time.Time) *Item {
 	return &Item{id: ident.Variant(stream, when), stream: stream, route: routeOf(stream), stored: &stored{wake: true}}
 }
 
-// surveySQL is all that an idle consumer asks. It lists the kinds of events that
+// surveySQL is what an idle consumer asks. It lists the kinds of events that
 // nobody could handle by skipping through their index.
 const surveySQL = `
 with recursive unknown as (
@@ -40,7 +40,7 @@ with recursive unknown as (
         select type, version from holdfast.pending
         where consumer = $3 and reason in ('unknown_type', 'unknown_version') and (type, version) > (unknown.type, unknown.version)
         order by type, version limit 1) next)
-select ` + intactSQL + `, (select paused from holdfast.consumer where id = $3), now(),
+select ` + intactSQL + `, now(),
        (select min(due_at) from holdfast.stream where consumer = $3 and due_at is not null),
        exists (select from holdfast.pending where consumer = $3 and request in ('recall', 'force')),
        array(select type from unknown where found), array(select version from unknown where found)`
@@ -49,20 +49,22 @@ select ` + intactSQL + `, (select paused from holdfast.consumer where id = $3), 
 // work belongs to no instance, and doing it twice is harmless. It also notices a
 // database that went back in time under an idle consumer.
 func (in *Inbox) Due(ctx context.Context) (work Work, err error) {
-	var intact, paused, recalled bool
+	var state runState
+	var intact, recalled bool
 	var now, earliest time.Time
 	var learned []spec.Kind
 	err = in.exchange(ctx, func(s *sqltx.Session) {
 		s.Query(surveySQL, func(row [][]byte) {
-			intact, paused, recalled = wire.ToBool(row[0]), wire.ToBool(row[1]), wire.ToBool(row[4])
-			now, earliest = wire.ToTime(row[2]), wire.ToTime(row[3])
-			versions := wire.Elements(row[6])
-			for i, name := range wire.Elements(row[5]) {
+			intact, recalled = wire.ToBool(row[0]), wire.ToBool(row[3])
+			now, earliest = wire.ToTime(row[1]), wire.ToTime(row[2])
+			versions := wire.Elements(row[5])
+			for i, name := range wire.Elements(row[4]) {
 				if kind := (spec.Kind{Type: string(name), Version: int(wire.ToInt4(versions[i]))}); in.consumer.Knows(kind) {
 					learned = append(learned, kind)
 				}
 			}
 		}, in.counters(wire.Int4(in.id))...)
+		in.queueRunState(s, &state)
 	})
 	const missingTable, missingSchema = "42P01", "3F000"
 	switch code := fault.Code(err); {
@@ -70,8 +72,8 @@ func (in *Inbox) Due(ctx context.Context) (work Work, err error) {
 		return work, errWentBack
 	case err != nil:
 		return work, err
-	case paused:
-		return work, ErrPaused
+	case state.err() != nil:
+		return work, state.err()
 	case earliest.After(now):
 		work.Next, earliest = earliest.Sub(now), time.Time{}
 	}

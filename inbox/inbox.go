@@ -28,7 +28,6 @@ import (
 	"github.com/holdfast/holdfast/internal/fold"
 	"github.com/holdfast/holdfast/internal/ident"
 	"github.com/holdfast/holdfast/internal/migrate"
-	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/spec"
 	"github.com/holdfast/holdfast/internal/sqltx"
 )
@@ -77,6 +76,8 @@ var (
 	ErrOutdated = errors.New("the database has changed under this consumer")
 	// ErrPaused says that an operator has paused the consumer.
 	ErrPaused = errors.New("an operator has paused the consumer")
+	// ErrReplaced says that a rebuild has been swapped in for the consumer, for good.
+	ErrReplaced = errors.New("a rebuild has replaced the consumer")
 
 	errWentBack = fmt.Errorf("%w: it went back in time, as after a restore or a failover", ErrOutdated)
 )
@@ -89,6 +90,8 @@ type Inbox struct {
 	log        *slog.Logger
 	telemetry  *telemetry
 	id         int32
+	live       registered // the consumer that it rebuilds; its id is 0 if there is none
+	swapped    atomic.Bool
 	statements *sqltx.Statements
 	suspects   suspects
 	contention contention
@@ -104,7 +107,7 @@ type Inbox struct {
 // Open applies the migrations, checks the consumer against what is stored of it,
 // and starts a session. An error that isn't ErrRefused may pass.
 func Open(ctx context.Context, pool *pgxpool.Pool, r *handlers.Registry, settings Settings) (*Inbox, error) {
-	consumer, err := r.Spec()
+	consumer, err := spec.Of(r)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
@@ -122,7 +125,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, r *handlers.Registry, setting
 		telemetry:  newTelemetry(ctx, consumer.Name, settings),
 	}
 	in.session.id = ident.Random()
-	for _, step := range []func(context.Context) error{in.migrate, in.checkTables, in.register, in.startSession, in.loadSuspects} {
+	for _, step := range []func(context.Context) error{in.migrate, in.checkNotReplaced, in.checkTables, in.register, in.tieToLive, in.startSession, in.loadSuspects} {
 		if err := step(ctx); err != nil {
 			if errors.Is(err, fold.ErrUnfit) || fault.Code(err) != "" && fault.Of(err) < fault.Trouble {
 				err = fmt.Errorf("%w: %w", ErrRefused, err)
@@ -181,12 +184,10 @@ func (in *Inbox) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var stored order.Rules
-	err = in.pool.QueryRow(ctx, `select id, contract, scope, producers, first from holdfast.consumer where name = $1`, name).
-		Scan(&in.id, &stored.Contract, &stored.Scope, &stored.Producers, &stored.First)
-	if err == nil && stored != declared {
+	stored, err := findConsumer(ctx, in.pool, "name = $1", name)
+	if in.id = stored.id; err == nil && stored.rules != declared {
 		return fmt.Errorf("%w: consumer %q declares the order %s, but its positions were kept under %s; "+
-			"declare that again, or rebuild under a new name", ErrRefused, name, declared, stored)
+			"declare that again, or rebuild under a new name", ErrRefused, name, declared, stored.rules)
 	}
 	return err
 }

@@ -194,10 +194,8 @@ func (in *Inbox) checkPlace(e *event.Envelope) error {
 }
 
 func (in *Inbox) where(field string) string {
-	if decoder, ok := in.consumer.Decoder.(interface{ Where(string) string }); ok {
-		return decoder.Where(field)
-	}
-	return ""
+	location, _ := in.consumer.Where(field)
+	return location
 }
 
 func (in *Inbox) lacks(field string) error {

@@ -129,15 +129,26 @@ func (o *Operator) where(ctx context.Context, f Filter) (condition string, args 
 // registered is a row of holdfast.consumer.
 type registered struct {
 	id    int32
+	name  string
 	rules order.Rules
+	// rebuilds and successor are other consumers' ids, or 0.
+	rebuilds, successor int32
+}
+
+// findConsumer returns pgx.ErrNoRows if no consumer meets the condition.
+func findConsumer[T string | int32](ctx context.Context, pool *pgxpool.Pool, condition string, value T) (c registered, err error) {
+	err = pool.QueryRow(ctx, `
+		select id, name, contract, scope, producers, first, coalesce(rebuilds, 0), coalesce(successor, 0)
+		from holdfast.consumer where `+condition, value).
+		Scan(&c.id, &c.name, &c.rules.Contract, &c.rules.Scope, &c.rules.Producers, &c.rules.First, &c.rebuilds, &c.successor)
+	return c, err
 }
 
 func (o *Operator) consumer(ctx context.Context, name string) (c registered, err error) {
 	if name == "" {
 		return c, fmt.Errorf("%w: name a consumer", ErrBadRequest)
 	}
-	err = o.pool.QueryRow(ctx, `select id, contract, scope, producers, first from holdfast.consumer where name = $1`, name).
-		Scan(&c.id, &c.rules.Contract, &c.rules.Scope, &c.rules.Producers, &c.rules.First)
+	c, err = findConsumer(ctx, o.pool, "name = $1", name)
 	if !errors.Is(err, pgx.ErrNoRows) {
 		return c, err
 	}

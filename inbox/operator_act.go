@@ -57,6 +57,11 @@ func (o *Operator) Act(ctx context.Context, r Request) (Report, error) {
 	if r.Verb == AcceptGap {
 		return o.acceptGaps(ctx, r, where, args)
 	}
+	return o.act(ctx, r, where, args...)
+}
+
+// act acts on the rows p of holdfast.pending that meet a condition.
+func (o *Operator) act(ctx context.Context, r Request, where string, args ...any) (Report, error) {
 	// A line's front comes last, so that nothing picked is released before its own step.
 	all, err := selectAll[picked](ctx, o.pool, `
 		select p.id, p.xmin, p.turn is not null, p.reason, coalesce(p.request, ''),

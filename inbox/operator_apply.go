@@ -22,6 +22,7 @@ func (r Request) apply(ctx context.Context, tx pgx.Tx, action int64, rows []pick
 	}
 	b := new(pgx.Batch)
 	b.Queue(recordEventsSQL, ids, action)
+	r.queueDecisions(b, ids)
 	b.Queue(`
 		update holdfast.stream set due_at = now()
 		where id = any (array(select stream from holdfast.pending where id = any ($1) and turn is not null))`, ids)

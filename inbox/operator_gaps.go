@@ -51,19 +51,30 @@ func closeGaps(ctx context.Context, tx pgx.Tx, action int64, gaps []gap) (int, e
 		return 0, err
 	}
 	var fronts [][16]byte
+	current = slices.DeleteFunc(current, func(g gap) bool { return !wanted[g] })
 	for _, g := range current {
-		if wanted[g] {
-			fronts = append(fronts, g.Front)
-		}
+		fronts = append(fronts, g.Front)
 	}
-	b := new(pgx.Batch)
-	b.Queue(recordEventsSQL, fronts, action)
-	b.Queue(`
-		insert into holdfast.skipped
-		select s.id, s.position + 1, p.turn - 1 from holdfast.pending p join holdfast.stream s on s.id = p.stream
-		where p.id = any ($1) on conflict do nothing`, fronts)
-	b.Queue(`
-		update holdfast.stream s set position = p.turn - 1, due_at = now()
-		from holdfast.pending p where p.id = any ($1) and s.id = p.stream`, fronts)
-	return len(fronts), tx.SendBatch(ctx, b).Close()
+	if _, err := tx.Exec(ctx, recordEventsSQL, fronts, action); err != nil {
+		return 0, err
+	}
+	return passGaps(ctx, tx, current)
+}
+
+// passGaps moves the streams that still stand at a gap's position to just before its turn.
+func passGaps(ctx context.Context, tx pgx.Tx, gaps []gap) (int, error) {
+	streams, positions, turns := make([][16]byte, len(gaps)), make([]int64, len(gaps)), make([]int64, len(gaps))
+	for i, g := range gaps {
+		streams[i], positions[i], turns[i] = g.Stream, g.Position, g.Turn
+	}
+	var passed int
+	err := tx.QueryRow(ctx, `
+		with locked as materialized (select id from holdfast.stream where id = any ($1) order by id for update),
+		moved as (
+			update holdfast.stream s set position = u.turn - 1, due_at = now()
+			from locked join unnest($1::uuid[], $2::int8[], $3::int8[]) u(id, position, turn) using (id)
+			where s.id = u.id and s.position = u.position returning s.id, u.position + 1, u.turn - 1),
+		recorded as (insert into holdfast.skipped select * from moved on conflict do nothing)
+		select count(*) from moved`, streams, positions, turns).Scan(&passed)
+	return passed, err
 }

@@ -90,6 +90,9 @@ func (o *Operator) setPaused(ctx context.Context, command, consumer string, paus
 	if err != nil {
 		return Report{}, err
 	}
+	if c.successor != 0 {
+		return Report{}, fmt.Errorf("%w: a rebuild has replaced consumer %q, which never runs again", ErrBadRequest, consumer)
+	}
 	var todo int
 	err = o.pool.QueryRow(ctx, `select count(*) from holdfast.consumer where id = $1 and paused <> $2`, c.id, paused).Scan(&todo)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/ident"
 	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
 )
 
 // Seed gives keys the positions that a table's earlier writer had reached.
@@ -87,10 +88,10 @@ func (o *Operator) consumerToSeed(ctx context.Context, s Seed) (registered, erro
 	case errors.Is(err, ErrNotFound) && s.Order == nil:
 		return c, fmt.Errorf("%w; to seed a consumer before its first start, give its order", err)
 	case errors.Is(err, ErrNotFound):
-		c.rules = s.Order.Rules()
+		c.rules = spec.RulesOf(s.Order)
 	case err != nil:
 		return c, err
-	case s.Order != nil && s.Order.Rules() != c.rules:
+	case s.Order != nil && spec.RulesOf(s.Order) != c.rules:
 		return c, fmt.Errorf("%w: consumer %q keeps the order %s, not %s", ErrBadRequest, s.Consumer, c.rules, s.Order)
 	}
 	if !c.rules.Numbered() {

@@ -11,6 +11,12 @@ type ConsumerStatus struct {
 	Contract string `json:"contract"`
 	Scope    string `json:"scope"`
 	Paused   bool   `json:"paused"`
+	// Rebuilds names the consumer that this one has yet to replace, and Progress is the
+	// share of that one's records, from 0 to 1, that this one has read.
+	Rebuilds string  `json:"rebuilds,omitempty"`
+	Progress float64 `json:"progress,omitempty"`
+	// ReplacedBy names the consumer that has done this one's work since a swap.
+	ReplacedBy string `json:"replaced_by,omitempty"`
 	// Readers counts the sessions that hold a partition and were alive in the last
 	// three minutes.
 	Readers int `json:"readers"`
@@ -39,10 +45,12 @@ type PartitionStatus struct {
 // Consumers returns all consumers, by name.
 func (o *Operator) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
 	return selectAll[ConsumerStatus](ctx, o.pool, `
-		select c.name, c.contract, c.scope, c.paused, r.readers, coalesce(r.lag, 0)::int8,
+		select c.name, c.contract, c.scope, c.paused, coalesce(live.name, ''), coalesce((`+progressSQL+`), 0),
+		       coalesce((select name from holdfast.consumer where id = c.successor), ''), r.readers, coalesce(r.lag, 0)::int8,
 		       coalesce(p.held, 0), coalesce(p.retrying, 0), coalesce(p.parked, 0),
 		       greatest(extract(epoch from now() - p.oldest), 0)::float8, coalesce(r.partitions, '[]')
 		from holdfast.consumer c
+		left join holdfast.consumer live on live.id = c.rebuilds and live.successor is null
 		left join (
 			select consumer, min(received_at) as oldest, count(*) filter (where state = 'held') as held,
 			       count(*) filter (where state = 'retrying') as retrying, count(*) filter (where state = 'parked') as parked

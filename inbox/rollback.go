@@ -15,7 +15,7 @@ import (
 // judge says what a failed transaction means: a blame, a collision, or an error of
 // some kind.
 func (b *batch) judge(err error, disconnected bool) error {
-	if _, blamed := errors.AsType[*blame](err); blamed || errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
+	if _, blamed := errors.AsType[*blame](err); blamed || halts(err) {
 		return err
 	}
 	owner := sqltx.Owner(err)
@@ -49,7 +49,7 @@ func (b *batch) collision(err error, owner int) bool {
 // recover prepares the next try after a rollback, and returns its items. It
 // returns an error if trying again at once would be of no use.
 func (l *Lane) recover(ctx context.Context, b *batch, items []*Item, err error) ([]*Item, error) {
-	if errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) {
+	if halts(err) {
 		return nil, err
 	}
 	if blamed, ok := errors.AsType[*blame](err); ok {

@@ -64,6 +64,8 @@ func (r *runner) Run(event *order.Event) order.Result {
 	case e.item == nil:
 		e.stream.starved = new(b.in.consumer.Rules.Line(e.Producer))
 		return order.Result{}
+	case b.awaitsLive(e):
+		return order.Result{After: askLiveAfter(e.item)}
 	case e.item.problem != nil: // the decoder or its limits have changed since it was stored
 		return order.Result{Outcome: order.Parked, Reason: order.Invalid, Detail: e.item.problem.detail}
 	case e.handler == nil:
@@ -105,11 +107,11 @@ func (b *batch) handle(e *entry) order.Result {
 	token, repeat := b.token(e)
 	b.scope = spec.Scope{
 		Owner: e.Ref, Record: &e.item.record, Envelope: &e.item.envelope, ReceivedAt: e.item.receivedAt,
-		Attempt: e.Attempts + 1, Repeat: repeat, Folds: b.folds,
+		Attempt: e.Attempts + 1, Repeat: repeat, Replayed: e.live == liveSettled, Folds: b.folds,
 	}
 	if e.handler.Table == nil {
 		b.scope.SQL, b.sqlRuns = b.session.Start(e.Ref), b.sqlRuns+1
-		b.scope.SQL.Consumer, b.scope.SQL.EventID = b.in.consumer.Name, e.item.envelope.ID
+		b.scope.SQL.Consumer, b.scope.SQL.EventID, b.scope.SQL.Replayed = b.in.consumer.Name, e.item.envelope.ID, b.scope.Replayed
 	}
 	clean, err := true, b.runHandler(e)
 	e.call = nil // its payload needn't wait for the commit

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -42,6 +43,31 @@ func (in *Inbox) Close(ctx context.Context) error {
 	return in.exchange(ctx, func(s *sqltx.Session) {
 		s.Control(`delete from holdfast.lane where session = $1`, in.session.id[:])
 	})
+}
+
+// runState is what operators have made of the consumer.
+type runState struct{ paused, replaced, swapped bool }
+
+func (in *Inbox) queueRunState(s *sqltx.Session, into *runState) {
+	s.Query(`
+		select paused, successor is not null, (select live.successor = c.id from holdfast.consumer live where live.id = c.rebuilds)
+		from holdfast.consumer c where id = $1`,
+		func(row [][]byte) { *into = runState{wire.ToBool(row[0]), wire.ToBool(row[1]), wire.ToBool(row[2])} }, wire.Int4(in.id))
+}
+
+func (s runState) err() error {
+	switch {
+	case s.replaced:
+		return ErrReplaced
+	case s.paused:
+		return ErrPaused
+	}
+	return nil
+}
+
+// halts reports whether an error is about the whole consumer, and no batch can cure it.
+func halts(err error) bool {
+	return errors.Is(err, ErrOutdated) || errors.Is(err, ErrPaused) || errors.Is(err, ErrReplaced)
 }
 
 // intactSQL is true if no counter has gone back. It takes the parameters of counters.

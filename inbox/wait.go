@@ -74,7 +74,8 @@ type awaited struct {
 }
 
 // NewWaiter returns a waiter for the consumer with that name, which need not have
-// started yet. It does no I/O, and needs no closing.
+// started yet. Once a rebuild has replaced it, the waiter follows that one. It does no
+// I/O, and needs no closing.
 func NewWaiter(pool *pgxpool.Pool, consumer string) *Waiter {
 	return &Waiter{reader: progressReader{pool: pool, name: consumer}, joined: pace.NewSignal(), waits: map[*awaited]struct{}{}}
 }

@@ -72,15 +72,14 @@ func (r *progressReader) read(waits []*awaited) []progress {
 	return found
 }
 
-// loadConsumer trusts what it knows for a second: a restore or a rebuild may give the name another id.
+// loadConsumer trusts what it knows for a second: a restore or a swap may give the name another id.
 func (r *progressReader) loadConsumer(ctx context.Context) error {
 	if time.Since(r.loadedAt) < time.Second {
 		return nil
 	}
-	err := r.pool.QueryRow(ctx, `select id, contract, scope, producers, first from holdfast.consumer where name = $1`, r.name).
-		Scan(&r.id, &r.rules.Contract, &r.rules.Scope, &r.rules.Producers, &r.rules.First)
+	c, err := findConsumer(ctx, r.pool, "id = (select coalesce(successor, id) from holdfast.consumer where name = $1)", r.name)
 	if err == nil {
-		r.loadedAt = time.Now()
+		r.id, r.rules, r.loadedAt = c.id, c.rules, time.Now()
 	}
 	return err
 }

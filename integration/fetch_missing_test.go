@@ -3,19 +3,14 @@ package integration
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/holdfast/holdfast/consumer"
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
-	"github.com/holdfast/holdfast/inbox"
 )
 
 func TestAnEmbeddedConsumerFetchesWhatIsMissing(t *testing.T) {
@@ -41,21 +36,11 @@ func TestAnEmbeddedConsumerFetchesWhatIsMissing(t *testing.T) {
 		}
 		return []event.Record{{Value: word("3", "c")}, {Value: word("1", "a")}, {Value: word("2", "b")}}, nil
 	})
-	c, err := consumer.New(r, consumer.Config{
-		Pool: w.pool, Kafka: []kgo.Opt{kgo.SeedBrokers(w.broker.Addr)}, Topics: []string{w.topic}, Group: w.group("words"),
-		Settings: inbox.Settings{Logger: slog.New(slog.DiscardHandler)},
-	})
-	require.NoError(t, err)
-	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, c.Run(ctx)) })
-	defer running.Wait()
-	defer stop()
+	instance := w.embed(r)
 
 	w.sendTo(1, word("1", "a"), word("4", "d"))
 	w.expect(`select text from words`, "abcd")
-	stop()
-	running.Wait()
+	require.NoError(t, instance.stop())
 	require.GreaterOrEqual(t, len(asked), 3)
 	assert.Equal(t, handlers.Gap{Key: "A", First: 2, Last: 3}, asked[2])
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/internal/outboxdb"
+	"github.com/holdfast/holdfast/internal/sqltx"
 )
 
 // Event is a fact to send in Holdfast's envelope.
@@ -42,7 +43,7 @@ func Publish(ctx context.Context, tx pgx.Tx, e Event) (id string, err error) {
 // number to the payload, an object that must lack that member, and returns it.
 //
 // Numbers start at 1 and have no gaps: a rollback gives its numbers back, and a key's
-// count is kept for good.
+// count is kept for good. Where a rebuild writes nothing, the number is 0.
 func Append(ctx context.Context, tx pgx.Tx, e Event, sequenceMember string) (sequence int64, err error) {
 	m, payload, err := e.open(tx)
 	if err != nil {
@@ -68,6 +69,9 @@ func Append(ctx context.Context, tx pgx.Tx, e Event, sequenceMember string) (seq
 	args, err := m.columns(ctx, len(before)+len(after))
 	if err != nil {
 		return 0, err
+	}
+	if handler := sqltx.RunOf(tx); handler != nil && handler.Replayed {
+		return 0, nil
 	}
 	if err := tx.QueryRow(ctx, appendSQL, append(args, before, after)...).Scan(&sequence); err != nil {
 		return 0, fmt.Errorf("writing to the outbox: %w", err)

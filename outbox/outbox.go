@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -23,6 +22,8 @@ import (
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/ident"
 	"github.com/holdfast/holdfast/internal/outboxdb"
+	"github.com/holdfast/holdfast/internal/sqltx"
+	"github.com/holdfast/holdfast/internal/topics"
 )
 
 // IDHeader is the Kafka header that carries a message's id.
@@ -51,12 +52,6 @@ type Message struct {
 	Headers []event.Header
 }
 
-// handlerTx is a handler's transaction, or one of its savepoints.
-type handlerTx interface {
-	NextOutput() (consumer, eventID string, index int)
-	Queue(sql string, args ...any)
-}
-
 // Both statements draw the position only after the line is locked, because they
 // select from the statement that locks it.
 const (
@@ -79,6 +74,7 @@ const (
 
 // Send writes a message, with the trace context of ctx, and returns its id. In a
 // handler the write is pipelined with the batch, and its failure fails the event.
+// A rebuild writes nothing for an event that the live consumer has settled.
 func Send(ctx context.Context, tx pgx.Tx, m Message) (id string, err error) {
 	m.ID = idFor(tx, m.ID)
 	args, err := m.columns(ctx, len(m.Value))
@@ -86,10 +82,15 @@ func Send(ctx context.Context, tx pgx.Tx, m Message) (id string, err error) {
 		return "", err
 	}
 	args = append(args, m.Value)
-	if handler, ok := tx.(handlerTx); ok {
+	switch handler := sqltx.RunOf(tx); {
+	case handler == nil:
+		if _, err := tx.Exec(ctx, sendSQL, args...); err != nil {
+			return "", fmt.Errorf("writing to the outbox: %w", err)
+		}
+	case handler.Replayed:
+		return m.ID, nil
+	default:
 		handler.Queue(sendSQL, args...)
-	} else if _, err := tx.Exec(ctx, sendSQL, args...); err != nil {
-		return "", fmt.Errorf("writing to the outbox: %w", err)
 	}
 	outboxdb.Hint(m.Topic)
 	return m.ID, nil
@@ -100,7 +101,7 @@ func idFor(tx pgx.Tx, chosen string) string {
 	if chosen != "" {
 		return chosen
 	}
-	if handler, ok := tx.(handlerTx); ok {
+	if handler := sqltx.RunOf(tx); handler != nil {
 		id := uuid.UUID(ident.Output(handler.NextOutput()))
 		id[6], id[8] = id[6]&0x0f|0x80, id[8]&0x3f|0x80 // version 8, for receivers that check
 		return id.String()
@@ -108,13 +109,11 @@ func idFor(tx pgx.Tx, chosen string) string {
 	return uuid.NewString()
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
-
 // CheckTopic returns the error that writing to a topic with this name would give, so
 // that a program can check its settings at start.
 func CheckTopic(name string) error {
-	if !topicName.MatchString(name) || len(name) > 249 || name == "." || name == ".." {
-		return invalid("%q is not a topic name: Kafka allows up to 249 letters, digits, dots, dashes and underscores", name)
+	if err := topics.CheckName(name); err != nil {
+		return invalid("%w", err)
 	}
 	return nil
 }

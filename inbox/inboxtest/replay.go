@@ -10,6 +10,7 @@ import (
 
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/internal/order"
+	"github.com/holdfast/holdfast/internal/spec"
 )
 
 const (
@@ -96,7 +97,7 @@ func (r replay) compare(history []event.Record) string {
 func (r replay) roughen(k *Kit, history []event.Record) (batches [][]int) {
 	random := rand.New(rand.NewPCG(r.seed, 0))
 	shuffled := random.Perm(len(history))
-	declared, err := r.config.Consumer().Spec()
+	declared, err := spec.Of(r.config.Consumer())
 	k.must(err)
 	if declared.Rules.Contract == order.Arrival { // each stream's events take the shuffled places in their own order
 		routes, queues := make([]uint32, len(history)), map[uint32][]int{}

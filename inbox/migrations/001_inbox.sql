@@ -9,7 +9,9 @@ create table holdfast.consumer (
     producers  text not null,
     first      bigint not null,
     paused     boolean not null default false,
-    created_at timestamptz not null default now()
+    created_at timestamptz not null default now(),
+    rebuilds   integer, -- the consumer that this one is to replace, or has replaced
+    successor  integer  -- the consumer that does this one's work since a swap
 );
 
 -- One row for each event id that a consumer has seen, settled or not; and one for
@@ -83,6 +85,7 @@ create table holdfast.pending (
 
 create index pending_line on holdfast.pending (line, turn);
 create index pending_unknown on holdfast.pending (consumer, type, version) where reason in ('unknown_type', 'unknown_version');
+create index pending_unreadable on holdfast.pending (consumer, partition, "offset") where stream is null;
 create index pending_recalled on holdfast.pending (consumer) where request in ('recall', 'force');
 
 -- Numbers that an operator gave up on.
@@ -128,7 +131,10 @@ alter table holdfast.lane alter running set storage external;
 create view holdfast.unsettled as
 select c.name as consumer, p.event_id, p.key, p.sequence, p.producer, p.state, p.reason,
        case when p.state <> 'held' then p.detail
-            when front.id = p.id and p.turn - 1 <= s.position then 'its turn has come, and a running instance will release it'
+            when front.id = p.id and (p.turn - 1 <= s.position or c.contract = 'latest') then coalesce(
+                (select format('waits until consumer %s has settled it, or for the swap', live.name)
+                 from holdfast.consumer live where live.id = c.rebuilds and live.successor is distinct from c.id),
+                'its turn has come, and a running instance will release it')
             when front.state = 'held' and c.contract in ('contiguous', 'chained') and front.turn - 1 > s.position
                 then format('waits for sequence %s, which has not arrived', awaited.sequence)
             else format('waits for %s, which is %s',

@@ -38,7 +38,7 @@ Exit codes:
   1  failed, as when the database can't be reached
   2  the command line, a setting or the input is wrong; nothing has changed
   3  nothing matches
-  4  some events were left alone: they changed meanwhile, or need --force`
+  4  some events were left alone: they changed meanwhile, or need --force; or a swap has to wait`
 
 // app is what the commands share.
 type app struct {
@@ -94,7 +94,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Look:", a.statusCommand(), a.listCommand(), a.showCommand(), a.historyCommand(), a.consoleCommand())
 	group("Act on events:", a.eventCommands()...)
-	group("Act on consumers:", a.seekCommand(), a.seedCommand(), a.pauseCommand(), a.resumeCommand())
+	group("Act on consumers:", a.seekCommand(), a.seedCommand(), a.swapCommand(), a.pauseCommand(), a.resumeCommand())
 	root.AddCommand(a.outboxCommand(), a.migrateCommand(), a.sendCommand(), a.versionCommand())
 	return root
 }

@@ -59,10 +59,16 @@ func (p *printer) consumers(consumers []inbox.ConsumerStatus) {
 	p.row("CONSUMER", "ORDER", "STATE", "READERS", "LAG", "HELD", "RETRYING", "PARKED", "OLDEST")
 	for _, c := range consumers {
 		state, oldest := "running", ""
-		if c.Paused {
+		switch {
+		case c.ReplacedBy != "":
+			state = "replaced by " + c.ReplacedBy
+		case c.Paused:
 			state = "paused"
-		} else if c.Readers == 0 {
+		case c.Readers == 0:
 			state = "no reader"
+		}
+		if c.Rebuilds != "" {
+			state += fmt.Sprintf(", rebuilding %s: %d%%", c.Rebuilds, int(100*c.Progress))
 		}
 		if c.Held+c.Retrying+c.Parked > 0 {
 			oldest = age(time.Duration(c.OldestSeconds * float64(time.Second)))

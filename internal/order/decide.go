@@ -131,7 +131,7 @@ func (d *Decider) attempt(s *Stream, e *Event) bool {
 		e.settle(result.Outcome)
 		return true
 	case result.Outcome == "":
-		s.wake(d.Now)
+		s.wake(d.Now.Add(result.After))
 	case result.Outcome == Retrying && e.Attempts < d.Retry.MaxAttempts:
 		e.Outcome, e.Reason, e.Detail = Retrying, Failed, result.Detail
 		e.RetryAt = d.Now.Add(d.Retry.Delay(e.Attempts))

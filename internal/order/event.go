@@ -79,7 +79,7 @@ func (e *Event) Park(reason Reason, detail string) {
 func (e *Event) settle(outcome Outcome) { e.Status = Status{Outcome: outcome} }
 
 // Result is the answer of a [Runner]. The zero value means "not now": the event
-// stays as it is, and its stream is due again at once.
+// stays as it is, and its stream is due again.
 type Result struct {
 	// Outcome is Applied, Ignored, Retrying (a failure that may pass) or Parked.
 	Outcome Outcome
@@ -87,6 +87,8 @@ type Result struct {
 	Detail  string
 	// Attempts is how many attempts the run used up.
 	Attempts int
+	// After is how long "not now" lasts.
+	After time.Duration
 }
 
 // Runner gives events their effect.

@@ -16,6 +16,26 @@ import (
 	"github.com/holdfast/holdfast/internal/sqltx"
 )
 
+// Declaration lets the engine read a handlers.Registry, which embeds it, without a
+// method that users would see.
+type Declaration func() (*Consumer, error)
+
+func (d Declaration) check() (*Consumer, error) { return d() }
+
+// Of checks a registry, and returns what it declares.
+func Of(registry interface{ check() (*Consumer, error) }) (*Consumer, error) { return registry.check() }
+
+// Order does the same for a handlers.Order.
+type Order struct{ declared order.Rules }
+
+// NewOrder wraps rules.
+func NewOrder(rules order.Rules) Order { return Order{rules} }
+
+func (o Order) rules() order.Rules { return o.declared }
+
+// RulesOf returns an order's rules.
+func RulesOf(o interface{ rules() order.Rules }) order.Rules { return o.rules() }
+
 // Consumer is one consumer's declaration.
 type Consumer struct {
 	Name    string
@@ -27,6 +47,8 @@ type Consumer struct {
 	Ignored    []string
 	Tables     []*fold.Table
 	Migrations []migrate.Set
+	// Rebuilds names the consumer that this one is to replace, if any.
+	Rebuilds string
 	// Fetch, if set, is asked for gaps that are older than FetchAfter.
 	Fetch      func(context.Context, Gap) ([]event.Record, error)
 	FetchAfter time.Duration
@@ -72,9 +94,19 @@ type Scope struct {
 	ReceivedAt time.Time
 	Attempt    int
 	Repeat     bool
+	Replayed   bool
 	// SQL is set for an SQL handler, and Folds for a fold.
 	SQL   *sqltx.Run
 	Folds *fold.Cache
+}
+
+// Where says where the decoder looks for a field, if it tells: "" is nowhere.
+func (c *Consumer) Where(field string) (location string, tells bool) {
+	decoder, tells := c.Decoder.(interface{ Where(string) string })
+	if tells {
+		location = decoder.Where(field)
+	}
+	return location, tells
 }
 
 // Unhandled decides an event that has no handler. An ignore rule covers only types

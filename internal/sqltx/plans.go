@@ -20,6 +20,9 @@ const (
 // patience is well below the second that PostgreSQL waits before it looks for a deadlock.
 var patience = wire.Int8(100) // milliseconds
 
+// Unpin gives the transaction the connection's own settings back.
+func (s *Session) Unpin() { s.pin(false) }
+
 func (s *Session) pin(pinned bool) {
 	switch was := s.pipeline.pinned; {
 	case was == pinned:

@@ -20,6 +20,8 @@ type Run struct {
 	// Consumer and EventID name the event, for the ids of its outbox messages.
 	Consumer, EventID string
 	outputs           int
+	// Replayed says that another consumer has sent the event's messages.
+	Replayed bool
 
 	mu       sync.Mutex // against a goroutine that a handler left behind
 	finished bool
@@ -31,7 +33,11 @@ type Run struct {
 }
 
 // Start begins a handler's run. Errors of its queued statements will name owner.
-func (s *Session) Start(owner int) *Run { return &Run{session: s, owner: owner} }
+func (s *Session) Start(owner int) *Run {
+	r := &Run{session: s, owner: owner}
+	s.conn.PgConn().CustomData()[runKey] = r
+	return r
+}
 
 // ErrStale is a statement whose parameters have changed their types since it was prepared.
 var ErrStale = fault.Mark(fault.Trouble, errors.New("a table has changed since a statement was prepared"))
@@ -47,8 +53,8 @@ var (
 	harmless   = map[string]bool{}
 )
 
-// checkSQL refuses a statement that would end the transaction.
-func checkSQL(sql string) error {
+// CheckSQL refuses a statement that would end the transaction.
+func CheckSQL(sql string) error {
 	harmlessMu.RLock()
 	known := harmless[sql]
 	harmlessMu.RUnlock()
@@ -71,13 +77,13 @@ func (r *Run) admit(sql string) error {
 	if r.finished {
 		return errFinished
 	}
-	if err := checkSQL(sql); err != nil {
+	if err := CheckSQL(sql); err != nil {
 		r.refused = err
 		return err
 	}
 	if !r.admitted {
 		r.session.BeforeHandlerSQL()
-		r.session.pin(false)
+		r.session.Unpin()
 		r.admitted, r.session.before = true, r.session.pipeline
 	}
 	return r.session.err
@@ -172,6 +178,7 @@ func (r *Run) Finish(returned error) (clean bool, failure error) {
 	defer r.mu.Unlock()
 	r.finished = true
 	conn := r.session.conn
+	delete(conn.PgConn().CustomData(), runKey)
 	broken := conn.IsClosed() || conn.PgConn().TxStatus() == 'E'
 	switch failure = returned; {
 	case r.refused != nil:

@@ -93,7 +93,7 @@ func (t Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 // SendBatch implements pgx.Tx.
 func (t Tx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 	for _, query := range batch.QueuedQueries {
-		if err := checkSQL(query.SQL); err != nil {
+		if err := CheckSQL(query.SQL); err != nil {
 			return batchResults{run: t.Run, err: err}
 		}
 	}

@@ -27,7 +27,7 @@ export async function overview() {
 }
 
 const total = (consumers, state) => consumers.reduce((sum, c) => sum + c[state], 0);
-const idle = (c) => c.paused || c.readers === 0;
+const idle = (c) => !c.replaced_by && (c.paused || c.readers === 0);
 const late = (outbox) => outbox.oldest_seconds > 60;
 
 function headline(consumers, outbox) {
@@ -56,12 +56,14 @@ function outboxNotice(outbox) {
 function consumer(c) {
   const { samples } = c;
   const filter = { consumer: c.name };
+  if (c.replaced_by) return h("article.consumer", h("div.row", h("h3", text(c.name)), h("span.dim", "replaced by ", text(c.replaced_by))));
   const running = c.paused ? badge("warn", "paused") : c.readers ? badge("good", "reading") : badge("bad", "not running");
   const unsettled = states.filter((state) => c[state]);
   return h("article.consumer",
     h("div.stack",
       h("div.row", h("h3", text(c.name)), running),
       h("div.row", h("span.dim", `${c.contract}, ${plural(c.readers, "instance")}`), actionButton({ verb: c.paused ? "resume" : "pause", filter })),
+      c.rebuilds && h("span.dim", "rebuilding ", text(c.rebuilds), `: ${Math.floor(100 * (c.progress ?? 0))}%`),
       h("div.row", unsettled.map((state) => link("events", { ...filter, state }, badge(state, `${count(c[state])} ${state}`))),
         unsettled.length === 0 && h("span.dim", "nothing unsettled"))),
     chart({ title: "Lag", tone: "wait", samples, field: "lag", floor: 100, format: compact }),

@@ -1,0 +1,170 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/sqltx"
+)
+
+// pair is a rebuild with the live consumer that it follows.
+type pair struct {
+	*Operator
+	rebuild, live registered
+}
+
+func (o *Operator) pairOf(ctx context.Context, name string) (p pair, err error) {
+	p.Operator = o
+	if p.rebuild, err = o.consumer(ctx, name); err != nil {
+		return p, err
+	}
+	if p.rebuild.rebuilds == 0 {
+		return p, fmt.Errorf("%w: consumer %q is not a rebuild; name the one that was started with Rebuilds", ErrBadRequest, name)
+	}
+	if p.live, err = findConsumer(ctx, o.pool, "id = $1", p.rebuild.rebuilds); err == nil && p.live.successor != 0 {
+		err = p.errReplaced()
+	}
+	return p, err
+}
+
+func (p pair) errReplaced() error {
+	return fmt.Errorf("%w: consumer %q has been replaced already", ErrBadRequest, p.live.name)
+}
+
+// checkRead checks that the rebuild has read all that either consumer's partitions had at some time.
+func (p pair) checkRead(ctx context.Context, until time.Time) error {
+	var topic string
+	var partition int32
+	var reads bool
+	var progress float64
+	err := p.pool.QueryRow(ctx, `
+		select r.topic, r.partition, ours.consumer is not null,
+		       coalesce((select (`+progressSQL+`) from holdfast.consumer c, holdfast.consumer live where c.id = $1 and live.id = $2), 0)
+		from holdfast.resume r
+		left join holdfast.resume ours on (ours.consumer, ours.topic, ours.partition) = ($1, r.topic, r.partition)
+		where r.consumer in ($1, $2) and not coalesce(ours.caught_up_at >= $3, false) order by 3, 1, 2 limit 1`,
+		p.rebuild.id, p.live.id, until).Scan(&topic, &partition, &reads, &progress)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil
+	case err != nil:
+		return err
+	case !reads:
+		return fmt.Errorf("%w: %s has not begun to read partition %d of %s, for which %s has a resume point",
+			ErrNotReady, p.rebuild.name, partition, topic, p.live.name)
+	}
+	return fmt.Errorf("%w: %s has read %d%% of what %s has, and is behind or not running on partition %d of %s",
+		ErrNotReady, p.rebuild.name, int(100*progress), p.live.name, partition, topic)
+}
+
+// movableSQL is true for a pending row p that needs nothing but an instance, and the live consumer's word.
+const movableSQL = `(p.request in ('recall', 'force') or (p.state = 'held' or p.request = 'skip') and p.id in (
+	select front.id from (select distinct on (line) id, stream, turn from holdfast.pending
+	                      where consumer = $1 and turn is not null order by line, turn) front
+	join holdfast.stream s on s.id = front.stream join holdfast.consumer c on c.id = s.consumer
+	where front.turn - 1 <= s.position or c.contract = 'latest'))`
+
+// checkApplied checks that nothing that the live consumer has settled is just waiting to be run.
+func (p pair) checkApplied(ctx context.Context) error {
+	repeated, err := p.repeatDecisions(ctx, p.rebuild, p.live)
+	if err != nil {
+		return err
+	}
+	var movable split
+	err = p.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
+		movable, err = splitByLive(ctx, conn.Conn(), p.live.id, `p.consumer = $1 and `+movableSQL, p.rebuild.id)
+		return err
+	})
+	if err != nil || repeated+len(movable.done) == 0 {
+		return err
+	}
+	if _, err := p.pool.Exec(ctx, wakeSQL, movable.done); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %s is still releasing events that %s has settled", ErrNotReady, p.rebuild.name, p.live.name)
+}
+
+// wakeSQL makes the streams of the pending rows $1 due, but for those that an instance is at.
+const wakeSQL = `
+	update holdfast.stream set due_at = now() where id = any (array(
+		select id from holdfast.stream
+		where id = any (array(select stream from holdfast.pending where id = any ($1))) and due_at > now() for update skip locked))`
+
+func (p pair) countDecisions(ctx context.Context, tx pgx.Tx) (count int, err error) {
+	err = tx.QueryRow(ctx, `select count(*) from holdfast.decision where consumer = $1`, p.live.id).Scan(&count)
+	return count, err
+}
+
+// handOver counts the unsettled events, and leaves those of the live consumer to the rebuild.
+func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error {
+	ours, err := splitByLive(ctx, tx.Conn(), p.live.id, `p.consumer = $1`, p.rebuild.id)
+	if err != nil {
+		return err
+	}
+	report.OnlyInRebuild, report.Inherited = len(ours.done), len(ours.owed)
+	// The live consumer may have been a rebuild itself, whose predecessor has sent some events' messages.
+	theirs, err := splitByLive(ctx, tx.Conn(), p.live.rebuilds, `p.consumer = $1 and `+unsettledInSQL, p.live.id, p.rebuild.id)
+	if err != nil {
+		return err
+	}
+	b := new(pgx.Batch)
+	b.Queue(recordDecisionsSQL, theirs.owed, "bequeath", "bequeath")
+	b.Queue(`delete from holdfast.pending where id = any ($1)`, slices.Concat(theirs.done, theirs.owed))
+	// From now on only ids tell what it has settled: a recreated topic would use its offsets again.
+	b.Queue(`
+		insert into holdfast.inbox (id, fingerprint, received_at, "offset", partition, consumer, topic)
+		select u.theirs, fingerprint, received_at, "offset", partition, $3, topic
+		from unnest($1::uuid[], $2::uuid[]) u(id, theirs) join holdfast.inbox using (id) on conflict do nothing`,
+		ours.done, ours.doneAs, p.live.id)
+	b.Queue(`delete from holdfast.resume where consumer = $1`, p.live.id)
+	b.Queue(wakeSQL, ours.owed)
+	b.Queue(`select count(*) from holdfast.pending where consumer = $1`, p.live.id).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&report.OnlyInLive) })
+	return tx.SendBatch(ctx, b).Close()
+}
+
+// split has the ids of pending rows that a live consumer owes, and of those that it is done with.
+type split struct {
+	owed, done [][16]byte
+	// doneAs has the id that each of done has in the live consumer's inbox.
+	doneAs [][16]byte
+}
+
+// splitByLive splits the rows p of holdfast.pending that meet a condition.
+func splitByLive(ctx context.Context, conn *pgx.Conn, live int32, where string, args ...any) (s split, err error) {
+	var ids [][16]byte
+	var events []sighting
+	var id [16]byte
+	var e sighting
+	rows, _ := conn.Query(ctx, `
+		select p.id, coalesce(p.event_id, ''), i.fingerprint, p.topic, p.partition, p."offset"
+		from holdfast.pending p join holdfast.inbox i on i.id = p.id where `+where, args...)
+	_, err = pgx.ForEachRow(rows, []any{&id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset}, func() error {
+		ids, events = append(ids, id), append(events, e)
+		return nil
+	})
+	if err != nil {
+		return s, err
+	}
+	session := sqltx.NewSession(ctx, conn, new(sqltx.Statements), new(sqltx.Activity))
+	states := queueLiveStates(session, live, events)
+	session.Unpin()
+	if err := session.Flush(); err != nil {
+		return s, err
+	}
+	for i, state := range states {
+		if state == liveOwes {
+			s.owed = append(s.owed, ids[i])
+		} else {
+			s.done, s.doneAs = append(s.done, ids[i]), append(s.doneAs, ident.Event(live, events[i].EventID))
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,109 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A rebuild is a consumer that follows a live one. Until their swap it applies only what
+// the live one has settled (rebuild_live.go), and repeats its operators' decisions
+// (rebuild_decisions.go). So no event's messages are sent twice, or by neither.
+
+func (in *Inbox) checkNotReplaced(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	switch c, err := findConsumer(ctx, in.pool, "name = $1", in.consumer.Name); {
+	case c.successor != 0:
+		return ErrReplaced
+	case !errors.Is(err, pgx.ErrNoRows):
+		return err
+	}
+	return nil
+}
+
+// tieToLive stores whom a consumer rebuilds. From then on the database's word counts, so an
+// instance that doesn't declare it can't send messages again.
+func (in *Inbox) tieToLive(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	self, err := findConsumer(ctx, in.pool, "id = $1", in.id)
+	if err == nil && self.rebuilds == 0 && in.consumer.Rebuilds != "" {
+		self.rebuilds, err = in.beginRebuild(ctx)
+	}
+	if err != nil || self.rebuilds == 0 {
+		return err
+	}
+	if in.live, err = findConsumer(ctx, in.pool, "id = $1", self.rebuilds); err != nil {
+		return err
+	}
+	switch declared := in.consumer.Rebuilds; {
+	case declared != "" && declared != in.live.name:
+		return fmt.Errorf("%w: consumer %q is a rebuild of %q, not of %q; use a new name", ErrRefused, self.name, in.live.name, declared)
+	case in.live.successor != 0 && in.live.successor != in.id:
+		return fmt.Errorf("%w: another rebuild has replaced consumer %q; rebuild that one, under a new name", ErrRefused, in.live.name)
+	}
+	in.swapped.Store(in.live.successor == in.id)
+	return nil
+}
+
+func (in *Inbox) beginRebuild(ctx context.Context) (live int32, err error) {
+	var settled, unread bool
+	err = in.pool.QueryRow(ctx, `
+		select c.id, c.rebuilds is null or (select successor is not null from holdfast.consumer where id = c.rebuilds),
+		       (select rebuilds is not null or not exists (select from holdfast.resume where consumer = $2)
+		        from holdfast.consumer where id = $2)
+		from holdfast.consumer c where name = $1`, in.consumer.Rebuilds, in.id).Scan(&live, &settled, &unread)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows): // it may be starting beside this one
+		return 0, fmt.Errorf("there is nothing to rebuild: no consumer named %q has run on this database", in.consumer.Rebuilds)
+	case err != nil:
+		return 0, err
+	case !settled:
+		return 0, fmt.Errorf("%w: consumer %q is itself a rebuild that has not been swapped in", ErrRefused, in.consumer.Rebuilds)
+	case !unread:
+		return 0, fmt.Errorf("%w: consumer %q has already run without being a rebuild; use a new name", ErrRefused, in.consumer.Name)
+	}
+	err = in.pool.QueryRow(ctx, `update holdfast.consumer set rebuilds = coalesce(rebuilds, $2) where id = $1 returning rebuilds`, in.id, live).Scan(&live)
+	return live, err
+}
+
+// AwaitsSwap reports whether the consumer is a rebuild that was not swapped in when last seen.
+func (in *Inbox) AwaitsSwap() bool { return in.live.id != 0 && !in.swapped.Load() }
+
+// NeedsHistory reports whether the consumer awaits a swap and was never seeded, so that it
+// has to read its topics from their first record ever.
+func (in *Inbox) NeedsHistory(ctx context.Context) (needs bool, err error) {
+	if !in.AwaitsSwap() {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err = in.pool.QueryRow(ctx, `
+		select not exists (select from holdfast.action where consumer = $1 and command = 'seed' and finished_at is not null)`,
+		in.consumer.Name).Scan(&needs)
+	return needs, err
+}
+
+// Rebuilding asks anew whether the consumer awaits a swap and, if so, for the database's time.
+func (in *Inbox) Rebuilding(ctx context.Context) (now time.Time, rebuilding bool, err error) {
+	if !in.AwaitsSwap() {
+		return now, false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var successor int32
+	err = in.pool.QueryRow(ctx, `select now(), coalesce(successor, 0) from holdfast.consumer where id = $1`, in.live.id).Scan(&now, &successor)
+	in.swapped.Store(successor == in.id)
+	return now, in.AwaitsSwap(), err
+}
+
+// progressSQL is the share of the records of the consumer live that the consumer c has read.
+const progressSQL = `
+	select sum(least(greatest(coalesce(ours."offset", 0), 0), theirs."offset"))::float8 / sum(theirs."offset")
+	from holdfast.resume theirs
+	left join holdfast.resume ours on (ours.consumer, ours.topic, ours.partition) = (c.id, theirs.topic, theirs.partition)
+	where theirs.consumer = live.id and theirs."offset" > 0`

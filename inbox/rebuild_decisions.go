@@ -1,0 +1,124 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/order"
+)
+
+// recordDecisionsSQL records the verb $2 for the pending rows $1, and $3 for those that are
+// in no line. A null verb records nothing.
+const recordDecisionsSQL = `
+	insert into holdfast.decision (first_copy, fingerprint, "offset", partition, consumer, verb, event_id, topic)
+	select case when p.reason = 'conflict' then p.line when p.stream is not null then p.id end,
+	       i.fingerprint, p."offset", p.partition, p.consumer, verb, p.event_id, p.topic
+	from holdfast.pending p join holdfast.inbox i on i.id = p.id,
+	lateral (select case when p.turn is not null then $2::text else $3::text end) decided(verb)
+	where p.id = any ($1) and verb is not null`
+
+func (r Request) queueDecisions(b *pgx.Batch, ids [][16]byte) {
+	switch {
+	case r.Verb != Retry: // a skip outside the lines moves no position, and must move none in a rebuild
+		b.Queue(recordDecisionsSQL, ids, r.Verb, Discard)
+	case r.Force:
+		b.Queue(recordDecisionsSQL, ids, nil, "force")
+	}
+}
+
+// sameEventSQL is true if the pending row p is the same event as one of some others, which
+// have the columns of holdfast.decision. It is the rule of liveStateSQL, for joins.
+func sameEventSQL(others string) string {
+	return fmt.Sprintf(`p.id in (
+		select p.id from holdfast.pending p join holdfast.inbox i on i.id = p.id
+		join (%[1]s) other on (other.event_id, other.fingerprint) = (p.event_id, i.fingerprint) and p.stream is not null
+		union all
+		select p.id from holdfast.pending p
+		join (%[1]s) other on (other.topic, other.partition, other."offset") = (p.topic, p.partition, p."offset")
+		where coalesce(other.event_id = p.event_id, true))`, others)
+}
+
+// unsettledInSQL is true if the pending row p is also unsettled in the consumer $2.
+var unsettledInSQL = sameEventSQL(`
+	select o.event_id, i.fingerprint, o.topic, o.partition, o."offset"
+	from holdfast.pending o join holdfast.inbox i on i.id = o.id where o.consumer = $2`)
+
+func decidedSQL(verb string) string {
+	return sameEventSQL(`select * from holdfast.decision where consumer = $2 and verb = '` + verb + `'`)
+}
+
+// RepeatDecisions does to a rebuild's unsettled events what operators did to them in the live
+// consumer. They wait for it, so one instance should call it about once a second.
+func (in *Inbox) RepeatDecisions(ctx context.Context) error {
+	self := registered{id: in.id, name: in.consumer.Name, rules: in.consumer.Rules}
+	_, err := NewOperator(in.pool).repeatDecisions(ctx, self, in.live)
+	return err
+}
+
+// repeatDecisions acts as an operator would, and returns how many things it changed.
+func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live registered) (done int, err error) {
+	var needed bool
+	err = o.pool.QueryRow(ctx, `
+		select exists (select from holdfast.pending where consumer = $1) and (
+		       exists (select from holdfast.decision where consumer = $2) or exists (select from holdfast.skipped))`,
+		rebuild.id, live.id).Scan(&needed)
+	if err != nil || !needed {
+		return 0, err
+	}
+	intent := Intent{Who: "holdfast", Why: fmt.Sprintf("as was decided for %s, which it rebuilds", live.name)}
+	const untried = `p.turn is null and p.request is null and p.attempts = 0`
+	for _, step := range []struct {
+		Request
+		where string
+	}{
+		{Request{Verb: Discard}, decidedSQL("discard")},
+		{Request{Verb: Skip}, decidedSQL("skip")},
+		{Request{Verb: Retry, Force: true}, untried + ` and ` + decidedSQL("force") + ` and not ` + unsettledInSQL},
+		// A correction that came after a discard there may have come before it here.
+		{Request{Verb: Retry}, untried + ` and p.reason = 'conflict' and not ` + unsettledInSQL},
+	} {
+		step.Filter.Consumer, step.Intent = rebuild.name, intent
+		report, err := o.act(ctx, step.Request, `p.consumer = $1 and `+step.where, rebuild.id, live.id)
+		if done += report.Done + report.Changed; err != nil {
+			return done, err
+		}
+	}
+	if rebuild.rules.Contract != order.Contiguous && rebuild.rules.Contract != order.Chained {
+		return done, nil
+	}
+	report, err := o.repeatGaps(ctx, rebuild, live, intent)
+	return done + report.Done + report.Changed, err
+}
+
+// repeatGaps moves waiting streams past the numbers that the live consumer gave up on.
+func (o *Operator) repeatGaps(ctx context.Context, rebuild, live registered, intent Intent) (Report, error) {
+	type waiting struct {
+		ID            ident.ID
+		Key, Producer string
+		Position      int64
+	}
+	streams, err := selectAll[waiting](ctx, o.pool, `
+		select id, key, producer, position from holdfast.stream
+		where id in (select stream from holdfast.pending where consumer = $1 and turn is not null) order by id`, rebuild.id)
+	if err != nil {
+		return Report{}, err
+	}
+	ours, theirs, positions := make([][16]byte, len(streams)), make([][16]byte, len(streams)), make([]int64, len(streams))
+	for i, s := range streams {
+		ours[i], theirs[i], positions[i] = s.ID, ident.Stream(live.id, s.Key, s.Producer), s.Position
+	}
+	gaps, err := selectAll[gap](ctx, o.pool, `
+		select u.ours, u.ours, u.position, k.last + 1
+		from unnest($1::uuid[], $2::uuid[], $3::int8[]) u(ours, theirs, position)
+		join holdfast.skipped k on k.stream = u.theirs and u.position + 1 between k.first and k.last order by 1`, ours, theirs, positions)
+	if err != nil {
+		return Report{}, err
+	}
+	request := Request{Verb: AcceptGap, Filter: Filter{Consumer: rebuild.name}, Intent: intent}
+	return o.run(ctx, request.job(len(gaps), func(tx pgx.Tx, _ int64, from, to int) (int, error) {
+		return passGaps(ctx, tx, gaps[from:to])
+	}), Report{})
+}
