@@ -54,7 +54,7 @@ func (s *session) goalTime() time.Time {
 }
 
 func (s *session) errNoHistory(because string) error {
-	return fmt.Errorf("%w: a rebuild needs the whole history, but %s; copy the live tables, and run: holdfast seed --consumer %s --order ... --query ... --why ...",
+	return fmt.Errorf("%w: a rebuild needs the whole history, but %s; copy the live tables, and then run 'holdfast seed --consumer %s' on the copy",
 		inbox.ErrRefused, because, s.registry.Name())
 }
 

@@ -78,7 +78,7 @@ func (o *Operator) Swap(ctx context.Context, s Swap) (SwapReport, error) {
 	if err != nil {
 		return report, err
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // it has committed, or its error is returned
+	defer tx.Rollback(ctx)
 	err = p.swap(bounded, tx, s, &report)
 	switch {
 	case err == nil, errors.Is(err, ErrNotReady):
