@@ -93,7 +93,7 @@ func runDecoder(ctx context.Context, d Decoder, r *Record, s Settings) (e Envelo
 			err = tidy(err)
 		case err != nil && interrupted(ctx, err):
 			err = mark(tidy(err), ErrUnavailable)
-		case r.Value == nil && e.Type == "":
+		case r.Value == nil && e.Type == "" && !deniesTombstone(err):
 			// Most decoders never think of tombstones, and just fail on them.
 			err = ErrTombstone
 		case err != nil:
@@ -101,6 +101,15 @@ func runDecoder(ctx context.Context, d Decoder, r *Record, s Settings) (e Envelo
 		}
 	}()
 	return d.Decode(ctx, r, s)
+}
+
+// deniesTombstone reports an error of a format that knows its record to be an event.
+func deniesTombstone(err error) bool {
+	_, ok := errors.AsType[interface {
+		error
+		NoTombstone()
+	}](err)
+	return ok
 }
 
 // interrupted reports a shutdown or a timeout, which is not the record's fault.

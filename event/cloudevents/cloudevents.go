@@ -20,7 +20,8 @@ import (
 // An id is unique only within its source, so the event's id is the source, a space
 // and the id attribute. Setting at.ID replaces all of that.
 //
-// A binary event without data has a null value. It is an event, not a tombstone.
+// A binary event without data has a null value. It is an event, and is parked rather
+// than taken for a tombstone if an attribute is unusable.
 func New(at event.JSON) (event.Decoder, error) {
 	d := decoder{qualifyID: at.ID == ""}
 	at.ID = cmp.Or(at.ID, "id")

@@ -115,3 +115,26 @@ func FuzzDecode(f *testing.F) {
 		decoding.Sound(t, d, binary(value, "content-type", contentType))
 	})
 }
+
+func TestAFaultyEventWithoutDataIsNotPassedOver(t *testing.T) {
+	d := newDecoder(t, event.JSON{})
+	for cause, r := range map[string]*event.Record{"no type": binary("", "ce_type", ""), "not UTF-8": binary("", "ce_trace", "\xff")} {
+		r.Value = nil
+		assert.Equal(t, "/shop 7", decoding.Malformed(t, d, r, cause).ID)
+	}
+}
+
+func TestTextReadsAlikeInBothModes(t *testing.T) {
+	d := newDecoder(t, event.JSON{Producer: "datacontenttype"})
+	for _, text := range []string{"", "17", "hello"} {
+		_, want := decoding.Read(t, d, structured(`"datacontenttype":"text/plain","data":"`+text+`"`))
+		for _, header := range []string{"content-type", "ce_datacontenttype"} {
+			_, got := decoding.Read(t, d, binary(text, header, "text/plain"))
+			assert.Equal(t, want, got, "%q with %s", text, header)
+		}
+	}
+}
+
+func TestUnusableDataIsExplained(t *testing.T) {
+	decoding.Malformed(t, newDecoder(t, event.JSON{}), binary(`{"n":1,"n":2}`, "content-type", "application/json"), `duplicate object member name "n"`)
+}

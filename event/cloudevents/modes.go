@@ -50,16 +50,23 @@ func hasAttributeHeaders(r *event.Record) bool {
 
 func fromBinary(r *event.Record, contentType string) (adapt.Object, error) {
 	members := adapt.Object{}
-	for _, h := range r.Headers {
-		if name, ok := strings.CutPrefix(h.Key, headerPrefix); ok {
-			value, err := jsontext.AppendQuote(nil, h.Value)
-			if err != nil {
-				return nil, fmt.Errorf("the header %q is not UTF-8", h.Key)
-			}
+	var headerErr error
+	set := func(name, header string, text []byte) {
+		if value, err := jsontext.AppendQuote(nil, text); err == nil && utf8.ValidString(name) {
 			members[name] = value
+		} else {
+			headerErr = fmt.Errorf("the header %q is not UTF-8", header)
 		}
 	}
-	return members, setData(members, r.Value, contentType)
+	for _, h := range r.Headers {
+		if name, ok := strings.CutPrefix(h.Key, headerPrefix); ok {
+			set(name, h.Key, h.Value)
+		}
+	}
+	if contentType != "" {
+		set("datacontenttype", "content-type", []byte(contentType))
+	}
+	return members, cmp.Or(setData(members, r.Value), headerErr)
 }
 
 func fromStructured(value []byte) (adapt.Object, error) {
@@ -80,24 +87,26 @@ func fromStructured(value []byte) (adapt.Object, error) {
 		return members, errors.New("the CloudEvent's data_base64 is not base64")
 	}
 	delete(members, "data_base64")
-	contentType, _ := adapt.Unquote(members["datacontenttype"])
-	return members, setData(members, data, contentType)
+	return members, setData(members, data)
 }
 
 func isUnset(value jsontext.Value) bool { return len(value) == 0 || value.Kind() == 'n' }
 
 // setData stores bytes as the member data: JSON as it is, text as a string, and
 // anything else as a string of base64.
-func setData(members adapt.Object, data []byte, contentType string) (err error) {
+func setData(members adapt.Object, data []byte) (err error) {
+	contentType, _ := adapt.Unquote(members["datacontenttype"])
 	media, text := mediaType(contentType), canon.StripPrefixes(data)
-	switch isJSON := hasFormat(media, "json"); {
-	case len(data) == 0:
+	isJSON := hasFormat(media, "json")
+	isText := !isJSON && (strings.HasPrefix(media, "text/") || hasFormat(media, "xml"))
+	switch {
+	case data == nil, len(data) == 0 && !isText:
 		delete(members, "data")
 	case (isJSON || media == "") && adapt.IsValue(text):
 		members["data"] = text
 	case isJSON:
-		return fmt.Errorf("the CloudEvent's data is declared as %s, but is not usable JSON", media)
-	case (strings.HasPrefix(media, "text/") || hasFormat(media, "xml")) && utf8.Valid(data):
+		return fmt.Errorf("the CloudEvent's data is declared as %s, but is not usable JSON: %w", media, adapt.Check(text))
+	case isText && utf8.Valid(data):
 		members["data"], err = jsontext.AppendQuote(nil, data)
 	default:
 		members["data"], err = json.Marshal(data)

@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdfast/holdfast/event/internal/adapt"
+	"github.com/holdfast/holdfast/internal/canon"
 )
 
 // unwrap removes the {schema, payload} that Kafka Connect's JsonConverter writes
@@ -20,8 +21,7 @@ func unwrap(value []byte) []byte {
 	return value
 }
 
-// expand reads the JSON inside a string. Like the router's own expansion, it leaves
-// a string that holds none as it is.
+// expand reads the JSON inside a string, and leaves a string that holds none as it is.
 func expand(value []byte) []byte {
 	if text, ok := adapt.Unquote(value); ok && adapt.IsValue([]byte(text)) {
 		return []byte(text)
@@ -32,7 +32,8 @@ func expand(value []byte) []byte {
 // plainText gives a key or a header as StringConverter would have written it.
 func plainText(value []byte) []byte {
 	inner := unwrap(value)
-	if text, ok := adapt.Unquote(inner); ok {
+	// Only a string loses a registry's prefix: a binary number may start with a zero byte too.
+	if text, ok := adapt.Unquote(canon.StripPrefixes(inner)); ok {
 		return []byte(text)
 	}
 	if len(inner) < len(value) && string(inner) == "null" {

@@ -6,7 +6,9 @@ package debezium
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/event/internal/adapt"
@@ -22,8 +24,8 @@ const idHeader, typeHeader = "id", "type"
 // header type or eventType. The router sends neither unless told to; the type is
 // then at.DefaultType, or else the topic's name.
 //
-// A value with a member named payload is taken for the router's envelope. If your
-// payloads have such a member and you place nothing in the envelope, set at.Payload to ".".
+// A value that is an object with a member named payload is taken for the router's envelope.
+// If your payloads have such a member and you place nothing in the envelope, set at.Payload to ".".
 //
 // A null value with an id is an event with a null payload, unless at.TombstoneType is set.
 func New(at event.JSON) (event.Decoder, error) {
@@ -70,15 +72,21 @@ func (d decoder) headers(r *event.Record) []event.Header {
 
 // envelope brings a value to one form: an object with the expanded payload as a member.
 func (d decoder) envelope(value []byte) ([]byte, error) {
-	if value == nil {
+	switch {
+	case value == nil:
 		value = []byte("null")
+	case len(value) == 0: // StringConverter's empty column
+		value = []byte(`""`)
 	}
-	value = expand(unwrap(canon.StripPrefixes(value)))
-	if !adapt.IsValue(value) {
-		return nil, errors.New("the record's value is not usable JSON")
+	value = unwrap(canon.StripPrefixes(value))
+	// The router's envelope is never a string, so a string is the column, whatever members it has.
+	bare := d.bare || jsontext.Value(value).Kind() == '"'
+	value = expand(value)
+	if err := adapt.Check(value); err != nil {
+		return nil, fmt.Errorf("the record's value is not usable JSON: %w", err)
 	}
 	members, _ := adapt.ParseObject(value) // a payload need not be an object
-	if payload, ok := members["payload"]; ok && !d.bare {
+	if payload, ok := members["payload"]; ok && !bare {
 		members["payload"] = expand(payload)
 		return members.JSON()
 	}

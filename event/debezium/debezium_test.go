@@ -89,3 +89,38 @@ func FuzzDecode(f *testing.F) {
 	d := newDecoder(f, event.JSON{})
 	f.Fuzz(func(t *testing.T, value, id string) { decoding.Sound(t, d, decoding.Record(value, "id", id)) })
 }
+
+func TestAStringIsNeverTheRoutersEnvelope(t *testing.T) {
+	const column = `{"payload":"x","cents":2}`
+	for _, value := range []string{strconv.Quote(column), wrapped(strconv.Quote(column))} {
+		e, _ := decoding.Read(t, newDecoder(t, event.JSON{Key: "payload.cents"}), decoding.Record(value, "id", "7"))
+		assert.Equal(t, column, string(e.Payload))
+	}
+}
+
+func TestAFaultyEventWithoutPayloadIsNotPassedOver(t *testing.T) {
+	r := decoding.Record("", "id", "7")
+	r.Value = nil
+	decoding.Malformed(t, newDecoder(t, event.JSON{Type: "header:kind"}), r, "no type at header:kind")
+}
+
+func TestAnEmptyPayloadReadsAlikeFromEveryConverter(t *testing.T) {
+	for _, value := range []string{``, `""`, wrapped(`""`)} {
+		e, _ := decoding.Read(t, newDecoder(t, event.JSON{}), decoding.Record(value, "id", "7"))
+		assert.Equal(t, `""`, string(e.Payload))
+	}
+}
+
+func TestAKeyMayHaveARegistryPrefix(t *testing.T) {
+	d, r := newDecoder(t, event.JSON{}), decoding.Record(decoding.Framed(2, payload), "id", "7")
+	r.Key = []byte(decoding.Framed(1, `"A"`))
+	e, _ := decoding.Read(t, d, r)
+	assert.Equal(t, "A", e.Key)
+
+	r.Key = []byte("\x00\x00\x00\x00\x00123") // a binary long, not the key 123
+	decoding.Malformed(t, d, r, "NUL")
+}
+
+func TestAnUnusableValueIsExplained(t *testing.T) {
+	decoding.Malformed(t, newDecoder(t, event.JSON{}), decoding.Record(`{"n":1,"n":2}`, "id", "7"), `duplicate object member name "n"`)
+}

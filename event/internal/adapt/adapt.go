@@ -4,6 +4,7 @@ package adapt
 
 import (
 	"context"
+	"errors"
 
 	"github.com/holdfast/holdfast/event"
 )
@@ -27,8 +28,18 @@ type decoder struct {
 }
 
 func (d *decoder) Decode(ctx context.Context, r *event.Record, s event.Settings) (event.Envelope, error) {
-	return d.decode(ctx, d.asJSON, r, s)
+	e, err := d.decode(ctx, d.asJSON, r, s)
+	if err != nil && r.Value == nil && !errors.Is(err, event.ErrTombstone) {
+		err = faultyEvent{err}
+	}
+	return e, err
 }
+
+// faultyEvent keeps event.Read from passing over an event with a null value that it should park.
+type faultyEvent struct{ error }
+
+func (faultyEvent) NoTombstone()    {}
+func (f faultyEvent) Unwrap() error { return f.error }
 
 // Where lets a consumer check at its start that its order can be read.
 func (d *decoder) Where(field string) string { return d.at.Where(field) }

@@ -27,6 +27,14 @@ func (o Object) JSON() ([]byte, error) { return json.Marshal(o, verbatim) }
 // IsValue reports whether text is exactly one JSON value.
 func IsValue(text []byte) bool { return jsontext.Value(text).IsValid(verbatim) }
 
+// Check is [IsValue] with the reason.
+func Check(text []byte) error {
+	if IsValue(text) {
+		return nil
+	}
+	return json.Unmarshal(text, new(jsontext.Value), verbatim)
+}
+
 // Unquote returns the text of a JSON string. ok is false for anything else.
 func Unquote(value []byte) (text string, ok bool) {
 	ok = jsontext.Value(value).Kind() == '"' && json.Unmarshal(value, &text) == nil
