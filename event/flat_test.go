@@ -28,7 +28,7 @@ func FuzzFlat(f *testing.F) {
 	f.Fuzz(func(t *testing.T, payload string) {
 		var quick, library flatSample
 		stored := unmarshalFlat([]byte(payload), reflect.ValueOf(&quick).Elem())
-		if stored && new(canon.Scanner).Scan([]byte(payload), nil, DefaultMaxDepth) == nil {
+		if stored && new(canon.Scanner).Scan([]byte(payload), nil, defaultMaxDepth) == nil {
 			require.NoError(t, unmarshalLeniently([]byte(payload), &library))
 			require.Equal(t, library, quick)
 		}

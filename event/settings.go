@@ -1,24 +1,27 @@
 package event
 
-import "time"
+import (
+	"time"
 
-// The limits that a zero field of [Settings] stands for.
+	"github.com/holdfast/holdfast/internal/canon"
+)
+
+// The limits that a zero field of [Settings] stands for, with [canon.DefaultMaxBytes].
 const (
-	DefaultMaxRecordBytes = 8 << 20
-	DefaultMaxNameBytes   = 1024
-	DefaultMaxDepth       = 200
+	defaultMaxNameBytes = 1024
+	defaultMaxDepth     = 200
 )
 
 // Settings are the limits on a record. The zero value has the defaults.
 type Settings struct {
 	// MaxRecordBytes bounds a record's key, value and headers together
-	// (HOLDFAST_MAX_RECORD_BYTES).
+	// (HOLDFAST_MAX_RECORD_BYTES). The default is 8 MiB.
 	MaxRecordBytes int
 	// MaxNameBytes bounds the id, the key and the producer, each
-	// (HOLDFAST_MAX_NAME_BYTES).
+	// (HOLDFAST_MAX_NAME_BYTES). The default is 1,024.
 	MaxNameBytes int
 	// MaxDepth bounds the nesting of objects and arrays (HOLDFAST_MAX_DEPTH).
-	// More than 10,000 counts as 10,000.
+	// The default is 200, and more than 10,000 counts as 10,000.
 	MaxDepth int
 	// TimeZone is the zone of times that name none (HOLDFAST_TIME_ZONE).
 	// Without it, such a time is malformed.
@@ -34,13 +37,13 @@ const (
 
 func (s Settings) withDefaults() Settings {
 	if s.MaxRecordBytes <= 0 {
-		s.MaxRecordBytes = DefaultMaxRecordBytes
+		s.MaxRecordBytes = canon.DefaultMaxBytes
 	}
 	if s.MaxNameBytes <= 0 {
-		s.MaxNameBytes = DefaultMaxNameBytes
+		s.MaxNameBytes = defaultMaxNameBytes
 	}
 	if s.MaxDepth <= 0 {
-		s.MaxDepth = DefaultMaxDepth
+		s.MaxDepth = defaultMaxDepth
 	}
 	s.MaxDepth = min(s.MaxDepth, depthCeiling)
 	return s

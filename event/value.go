@@ -32,7 +32,7 @@ func (v value) appendText(dst []byte) (_ []byte, ok bool) {
 	case v.raw[0] == '"':
 		return canon.AppendText(dst, v.raw), true
 	}
-	return canon.AppendNumber(dst, v.raw, DefaultMaxNameBytes)
+	return canon.AppendNumber(dst, v.raw, defaultMaxNameBytes)
 }
 
 // integer reads a whole number of 64 bits, written as a number or as text.

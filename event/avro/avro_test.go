@@ -1,6 +1,8 @@
 package avro_test
 
 import (
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -89,4 +91,94 @@ func FuzzDecode(f *testing.F) {
 		{"name":"d","type":{"type":"bytes","logicalType":"decimal","precision":5,"scale":2}},
 		{"name":"next","type":["null","Paid"]},{"name":"t","type":{"type":"long","logicalType":"timestamp-millis"}}`))
 	f.Fuzz(func(t *testing.T, data string) { decoding.Sound(t, d, record(1, data)) })
+}
+
+const (
+	opened = `{"type":"record","name":"Opened","namespace":"shop","fields":[{"name":"n","type":"int"}]}`
+	closed = `{"type":"record","name":"Closed","namespace":"shop","fields":[{"name":"n","type":"int"}]}`
+)
+
+func TestAUnionAtTheTopNamesItsBranch(t *testing.T) {
+	d := newDecoder(t, `[`+opened+`,`+closed+`,"shop.Money"]`, closed)
+	e, want := decoding.Read(t, d, record(1, "\x02\x06"))
+	assert.Equal(t, "shop.Closed", e.Type)
+	_, got := decoding.Read(t, d, record(2, "\x06"))
+	assert.Equal(t, want, got)
+	e, _ = decoding.Read(t, d, record(1, "\x04\x06\x00"))
+	assert.Equal(t, "shop.Money", e.Type)
+}
+
+func TestRecordsOfOneUnionCanBeToldApart(t *testing.T) {
+	d := newDecoder(t, order(`{"name":"v","type":["null",`+opened+`,`+closed+`,"Money"]}`), order(`{"name":"v","type":["null",`+opened+`]}`))
+	for want, r := range map[string]*event.Record{
+		`{"@type":"shop.Opened","n":3}`:    record(1, "\x02\x06"),
+		`{"@type":"shop.Closed","n":3}`:    record(1, "\x04\x06"),
+		`{"@type":"shop.Money","cents":3}`: record(1, "\x06\x06\x00"),
+		`{"n":3}`:                          record(2, "\x02\x06"),
+	} {
+		e, _ := decoding.Read(t, d, r)
+		assert.Equal(t, `{"v":`+want+`}`, string(e.Payload))
+	}
+}
+
+// Registries don't check defaults, and the specification has an invalid logical type ignored.
+func TestFlawsThatDoNotAffectTheDataArePassedOver(t *testing.T) {
+	for _, field := range []string{
+		`"type":"int","default":null`, `"type":"int","default":"0"`,
+		`"type":{"type":"int","logicalType":"decimal","precision":1,"scale":2}`, `"type":{"type":"int","logicalType":"local-timestamp-millis"}`,
+	} {
+		e, _ := decoding.Read(t, newDecoder(t, order(`{"name":"default",`+field+`}`)), record(1, "\x06"))
+		assert.Equal(t, `{"default":3}`, string(e.Payload), field)
+	}
+}
+
+func TestASchemaMayBeReachedUnderTwoSubjects(t *testing.T) {
+	registry, client := decoding.Registry(t)
+	registry.SeedSchema("a", 1, 2, sr.Schema{Schema: opened})
+	registry.SeedSchema("b", 1, 2, sr.Schema{Schema: opened})
+	registry.SeedSchema("orders", 1, 1, sr.Schema{
+		Schema:     order(`{"name":"v","type":"Opened"}`),
+		References: []sr.SchemaReference{{Name: "shop.Opened", Subject: "a", Version: 1}, {Name: "opened.avsc", Subject: "b", Version: 1}},
+	})
+	d, err := avro.New(client, event.JSON{ID: "header:id", Type: avro.SchemaName})
+	require.NoError(t, err)
+	decoding.Read(t, d, record(1, "\x06"))
+}
+
+func TestAKeyOfBytesHasNoLength(t *testing.T) {
+	r := record(1, "\x06")
+	r.Key = []byte(decoding.Framed(2, "\xff\x00"))
+	e, _ := decoding.Read(t, newDecoder(t, opened, `"bytes"`), r)
+	assert.Equal(t, "/wA=", e.Key)
+}
+
+func TestASmallValueCannotGrowWithoutBound(t *testing.T) {
+	const thousand = "\xd0\x0f"
+	for items, item := range map[string]string{
+		`{"type":"array","items":"null"}`:                                            "\x80\x40\x00", // 4,096 nulls
+		`{"type":"enum","name":"E","symbols":["` + strings.Repeat("A", 4096) + `"]}`: "\x00",
+	} {
+		d := newDecoder(t, order(`{"name":"v","type":{"type":"array","items":`+items+`}}`))
+		decoding.TooLarge(t, d, record(1, thousand+strings.Repeat(item, 1000)+"\x00"))
+	}
+}
+
+func TestConcurrentReadsKeepTheirOwnNames(t *testing.T) {
+	d := newDecoder(t, `[`+opened+`,`+closed+`]`)
+	var readers sync.WaitGroup
+	for want, data := range map[string]string{"shop.Opened": "\x00\x06", "shop.Closed": "\x02\x06"} {
+		readers.Go(func() {
+			for range 100 {
+				e, _, err := event.Read(t.Context(), d, record(1, data), event.Settings{})
+				assert.NoError(t, err)
+				assert.Equal(t, want, e.Type)
+			}
+		})
+	}
+	readers.Wait()
+}
+
+func TestADecimalWithAHugeScaleDoesNoHarm(t *testing.T) {
+	d := newDecoder(t, order(`{"name":"v","type":{"type":"bytes","logicalType":"decimal","precision":900000000,"scale":900000000}}`))
+	decoding.Sound(t, d, record(1, "\x02\x01"))
 }

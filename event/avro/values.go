@@ -2,7 +2,6 @@ package avro
 
 import (
 	"fmt"
-	"maps"
 	"math/big"
 	"time"
 
@@ -17,18 +16,9 @@ import (
 
 var schemaOptions = []avro.SchemaOpt{
 	avro.WithLaxNames(avro.JavaNaming),
-	avro.CustomType{AvroType: "record", Decode: dropNulls},
 	localTimestamp("local-timestamp-millis", time.UnixMilli),
 	localTimestamp("local-timestamp-micros", time.UnixMicro),
 	localTimestamp("local-timestamp-nanos", func(n int64) time.Time { return time.Unix(0, n) }),
-}
-
-// dropNulls makes a record read alike before and after its schema gained an optional field.
-func dropNulls(value any, _ *avro.SchemaNode) (any, error) {
-	if fields, ok := value.(map[string]any); ok {
-		maps.DeleteFunc(fields, func(_ string, field any) bool { return field == nil })
-	}
-	return value, nil
 }
 
 // localTimestamp writes no zone, where the library would claim UTC.

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/event/avro"
 	"github.com/holdfast/holdfast/event/cloudevents"
 	"github.com/holdfast/holdfast/event/debezium"
+	"github.com/holdfast/holdfast/event/internal/registry"
 	"github.com/holdfast/holdfast/event/protobuf"
 )
 
@@ -59,8 +59,8 @@ func relocate(at *event.JSON, format string) error {
 		"HOLDFAST_FIELD_TIME": &at.Time, "HOLDFAST_FIELD_PAYLOAD": &at.Payload, "HOLDFAST_FIELD_KEY": &at.Key,
 		"HOLDFAST_FIELD_SEQUENCE": &at.Sequence, "HOLDFAST_FIELD_PREVIOUS": &at.Previous, "HOLDFAST_FIELD_PRODUCER": &at.Producer,
 	} {
-		if member, ok := strings.CutPrefix(*location, "payload."); ok && format == "cloudevents" {
-			*location = "data." + member
+		if member, ok := strings.CutPrefix(*location+".", "payload."); ok && format == "cloudevents" {
+			*location = strings.TrimSuffix("data."+member, ".")
 		}
 		if text := setting(name); text != "" {
 			*location = text
@@ -76,11 +76,10 @@ func relocate(at *event.JSON, format string) error {
 func withRegistry(newDecoder func(*sr.Client, event.JSON) (event.Decoder, error), at event.JSON) (event.Decoder, error) {
 	var addresses []string
 	for address := range strings.SplitSeq(setting("SCHEMA_REGISTRY_URL"), ",") {
-		u, err := url.Parse(strings.TrimSpace(address))
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, errors.New("SCHEMA_REGISTRY_URL must be one or more http:// or https:// addresses, separated by commas")
+		if address = strings.TrimSpace(address); !registry.ValidAddress(address) {
+			return nil, errors.New("SCHEMA_REGISTRY_URL must be one or more http:// or https:// addresses, separated by commas, with any password percent-encoded")
 		}
-		addresses = append(addresses, u.String())
+		addresses = append(addresses, address)
 	}
 	options := []sr.ClientOpt{sr.URLs(addresses...)}
 	switch user, password := setting("SCHEMA_REGISTRY_USERNAME"), os.Getenv("SCHEMA_REGISTRY_PASSWORD"); {

@@ -62,3 +62,20 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestThePayloadOfACloudEventIsItsData(t *testing.T) {
+	t.Setenv("HOLDFAST_DECODER", "cloudevents")
+	d, err := decoders.FromEnv(event.JSON{Payload: "payload"})
+	require.NoError(t, err)
+	e, _ := decoding.Read(t, d, decoding.Record(`{"specversion":"1.0","source":"/shop","id":"7","type":"paid","data":3}`))
+	assert.Equal(t, "3", string(e.Payload))
+}
+
+// With a slash in it, the rest of a password would pass for a path, which errors quote.
+func TestAnUnescapedPasswordIsRefused(t *testing.T) {
+	t.Setenv("HOLDFAST_DECODER", "avro")
+	t.Setenv("SCHEMA_REGISTRY_URL", "http://u:12/secret@registry.invalid")
+	_, err := decoders.FromEnv(event.JSON{})
+	require.ErrorContains(t, err, "SCHEMA_REGISTRY_URL")
+	assert.NotContains(t, err.Error(), "secret")
+}

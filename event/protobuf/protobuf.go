@@ -3,13 +3,11 @@
 package protobuf
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/linker"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -31,71 +29,103 @@ const SchemaName = registry.SchemaName
 // of fields, int32 against int64 and a new field that is unset make no difference
 // to a fingerprint.
 //
-// A schema is fetched once, in at most 5 seconds. One that the registry says it
-// lacks makes the record malformed; any other failure is [event.ErrUnavailable].
+// A schema is fetched once, however many goroutines need it. Trouble with the registry is
+// [event.ErrUnavailable]. So is a schema that it lacks, for up to 30 seconds; then the
+// record is malformed. A value whose JSON is past MaxRecordBytes is [event.ErrTooLarge].
+//
+// Proto3 sends nothing for a zero, so a field without presence counts as zero, not as
+// absent, where it is the type, the key, the sequence or the previous number.
 func New(client *sr.Client, at event.JSON) (event.Decoder, error) {
-	sequence := strings.Split(at.Sequence, ".")
 	return registry.New(client, registry.Format{
 		Type: sr.TypeProtobuf,
 		Compile: func(ctx context.Context, text string, imports []registry.Import) (registry.Reader, error) {
-			file, err := compile(ctx, text, imports)
+			s, err := compile(ctx, text, imports)
 			if err != nil {
 				return nil, err
 			}
-			return schema{file, linker.ResolverFromFile(file), sequence}.read, nil
+			s.at = at
+			return s.read, nil
 		},
 	}, at)
 }
 
-func compile(ctx context.Context, text string, imports []registry.Import) (linker.File, error) {
-	const root = "(schema)"
-	sources := map[string]string{root: text}
-	for _, imported := range imports {
-		sources[imported.Name] = imported.Schema
-	}
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(
-		&protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(sources)})}
-	files, err := compiler.Compile(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	return files[0], nil
-}
-
 type schema struct {
-	file     protoreflect.FileDescriptor
-	types    linker.Resolver
-	sequence []string // the path of the event's number
+	file          protoreflect.FileDescriptor
+	types         linker.Resolver
+	spellsOutMaps bool
+	at            event.JSON
 }
 
-func (s schema) read(data []byte) (name string, value []byte, err error) {
+func (s *schema) read(data []byte, out *registry.Output) (name string, err error) {
 	descriptor, data, err := s.messageType(data)
 	if err != nil {
-		return "", nil, err
+		return "", err
 	}
 	message := dynamicpb.NewMessage(descriptor)
 	if err := (proto.UnmarshalOptions{Resolver: s.types}).Unmarshal(data, message); err != nil {
-		return "", nil, err
+		return "", err
 	}
-	var text bytes.Buffer
-	err = writer{jsontext.NewEncoder(&text), s.types}.message(message, s.sequence)
-	return string(descriptor.FullName()), bytes.TrimSpace(text.Bytes()), err
+	w := writer{out: jsontext.NewEncoder(out), types: s.types, room: out.Limit}
+	sequence := locate(message, s.at.Sequence)
+	w.zeros = []slot{locate(message, s.at.Type), locate(message, s.at.Key), sequence}
+	if sequence.field != nil && sequence.in.Has(sequence.field) { // nothing comes before 0
+		w.zeros = append(w.zeros, locate(message, s.at.Previous))
+	}
+	return string(descriptor.FullName()), w.message(message)
 }
 
-// messageType follows the indexes in front of the data, from the file's messages to nested ones.
-func (s schema) messageType(data []byte) (found protoreflect.MessageDescriptor, rest []byte, err error) {
+// slot is a field of one message.
+type slot struct {
+	in    protoreflect.Message
+	field protoreflect.FieldDescriptor
+}
+
+// locate follows a path of members. It returns the zero slot if there is no such field.
+func locate(m protoreflect.Message, path string) slot {
+	name, rest, nested := strings.Cut(path, ".")
+	switch field := m.Descriptor().Fields().ByTextName(name); {
+	case field == nil, field.Cardinality() == protoreflect.Repeated:
+	case !nested:
+		return slot{m, field}
+	case field.Message() != nil:
+		return locate(m.Get(field).Message(), rest)
+	}
+	return slot{}
+}
+
+// messageType reads the indexes in front of the data. Confluent's Java client counts the
+// messages of the schema's text; others count a descriptor's, which has one for each map too.
+func (s *schema) messageType(data []byte) (protoreflect.MessageDescriptor, []byte, error) {
 	const maxNesting = 100
 	path, rest, err := new(sr.ConfluentHeader).DecodeIndex(data, maxNesting)
 	if err != nil {
 		return nil, nil, errors.New("it has no usable message index")
 	}
-	messages := s.file.Messages()
-	for _, i := range path {
-		if i < 0 || i >= messages.Len() {
-			return nil, nil, fmt.Errorf("there is no message at the index %v", path)
-		}
-		found = messages.Get(i)
-		messages = found.Messages()
+	found, inText := s.follow(path, true), s.follow(path, s.spellsOutMaps)
+	switch {
+	case found == nil && inText == nil:
+		return nil, nil, fmt.Errorf("there is no message at the index %v", path)
+	case found == nil:
+		return inText, rest, nil
+	case inText != nil && inText != found:
+		return nil, nil, fmt.Errorf("the index %v is %s or %s, as producers differ in whether they count maps", path, found.FullName(), inText.FullName())
 	}
 	return found, rest, nil
+}
+
+func (s *schema) follow(path []int, countMaps bool) (found protoreflect.MessageDescriptor) {
+	messages := s.file.Messages()
+	for _, index := range path {
+		found = nil
+		for i := 0; i < messages.Len() && index >= 0; i++ {
+			if m := messages.Get(i); countMaps || !m.IsMapEntry() {
+				found, index = m, index-1
+			}
+		}
+		if found == nil || index >= 0 || found.IsMapEntry() {
+			return nil
+		}
+		messages = found.Messages()
+	}
+	return found
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/bufbuild/protocompile/linker"
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/holdfast/holdfast/event/internal/registry"
@@ -19,50 +20,99 @@ import (
 type writer struct {
 	out   *jsontext.Encoder
 	types linker.Resolver
+	zeros []slot // written even if nothing was sent for them
+	room  int    // for the bytes in each Any, which a nested one has again
 }
 
-// message writes the fields that are set, and the one at the path sequence: proto3
-// sends nothing for a 0, which is a stream's first number all the same.
-func (w writer) message(m protoreflect.Message, sequence []string) error {
-	if m.Descriptor().FullName().Parent() == "google.protobuf" {
-		text, err := protojson.MarshalOptions{UseProtoNames: true, Resolver: w.types}.Marshal(m.Interface())
+const anyName, nullName = "google.protobuf.Any", "google.protobuf.NullValue"
+
+// ownForms are the types, other than Any, that ProtoJSON doesn't write field by field.
+var ownForms = []protoreflect.Name{
+	"Timestamp", "Duration", "FieldMask", "Struct", "Value", "ListValue", "BoolValue", "BytesValue", "StringValue",
+	"Int32Value", "Int64Value", "UInt32Value", "UInt64Value", "FloatValue", "DoubleValue",
+}
+
+func hasOwnForm(m protoreflect.Message) bool {
+	name := m.Descriptor().FullName()
+	return name.Parent() == "google.protobuf" && slices.Contains(ownForms, name.Name())
+}
+
+// members has what writes each value of an object.
+type members map[string]func() error
+
+func (w *writer) message(m protoreflect.Message) error {
+	switch {
+	case m.Descriptor().FullName() == anyName:
+		return w.unpack(m)
+	case hasOwnForm(m):
+		text, err := protojson.Marshal(m.Interface())
 		if err != nil {
 			return err
 		}
 		return w.out.WriteValue(text)
 	}
-	fields := map[string]protoreflect.FieldDescriptor{}
-	for field := range m.Range {
-		fields[field.TextName()] = field
-	}
-	if len(sequence) == 1 {
-		if field := m.Descriptor().Fields().ByTextName(sequence[0]); field != nil && !field.HasPresence() {
-			fields[sequence[0]] = field
-		}
-	}
-	return writeObject(w.out, fields, func(name string, field protoreflect.FieldDescriptor) error {
-		if len(sequence) > 1 && sequence[0] == name {
-			return w.value(field, m.Get(field), sequence[1:])
-		}
-		return w.value(field, m.Get(field), nil)
-	})
+	return w.object(w.fields(m))
 }
 
-func (w writer) value(field protoreflect.FieldDescriptor, value protoreflect.Value, sequence []string) error {
+// fields has those that are set, and those whose absence stands for a value that a handler couldn't know.
+func (w *writer) fields(m protoreflect.Message) members {
+	found := members{}
+	add := func(field protoreflect.FieldDescriptor) {
+		found[field.TextName()] = func() error { return w.value(field, m.Get(field)) }
+	}
+	for field := range m.Range {
+		add(field)
+	}
+	for declared, i := m.Descriptor().Fields(), 0; i < declared.Len(); i++ {
+		field := declared.Get(i)
+		if field.HasDefault() && field.ContainingOneof() == nil || !field.HasPresence() && slices.Contains(w.zeros, slot{m, field}) {
+			add(field)
+		}
+	}
+	return found
+}
+
+// unpack writes an Any as ProtoJSON does. A type that the schema doesn't import stays bytes.
+func (w *writer) unpack(m protoreflect.Message) error {
+	urlField, valueField := m.Descriptor().Fields().ByNumber(1), m.Descriptor().Fields().ByNumber(2)
+	found := members{"value": func() error { return w.value(valueField, m.Get(valueField)) }}
+	if !m.Has(urlField) {
+		return w.object(w.fields(m))
+	}
+	if known, err := w.types.FindMessageByURL(m.Get(urlField).String()); err == nil {
+		inner, data := known.New(), m.Get(valueField).Bytes()
+		if w.room -= len(data); w.room < 0 {
+			return registry.ErrOverflow
+		}
+		if err := (proto.UnmarshalOptions{Resolver: w.types}).Unmarshal(data, inner.Interface()); err != nil {
+			return err
+		}
+		if hasOwnForm(inner) || inner.Descriptor().FullName() == anyName {
+			found["value"] = func() error { return w.message(inner) }
+		} else {
+			found = w.fields(inner)
+		}
+	}
+	found["@type"] = func() error { return w.value(urlField, m.Get(urlField)) }
+	return w.object(found)
+}
+
+func (w *writer) value(field protoreflect.FieldDescriptor, value protoreflect.Value) error {
 	switch v := value.Interface().(type) {
 	case protoreflect.Message:
-		return w.message(v, sequence)
+		return w.message(v)
 	case protoreflect.List:
 		return w.list(field, v)
 	case protoreflect.Map:
-		entries := map[string]protoreflect.Value{}
+		entries := members{}
 		for key, entry := range v.Range {
-			entries[key.String()] = entry
+			entries[key.String()] = func() error { return w.value(field.MapValue(), entry) }
 		}
-		return writeObject(w.out, entries, func(_ string, entry protoreflect.Value) error {
-			return w.value(field.MapValue(), entry, nil)
-		})
+		return w.object(entries)
 	case protoreflect.EnumNumber:
+		if field.Enum().FullName() == nullName {
+			return w.out.WriteToken(jsontext.Null)
+		}
 		if known := field.Enum().Values().ByNumber(v); known != nil {
 			return w.out.WriteToken(jsontext.String(string(known.Name())))
 		}
@@ -80,30 +130,30 @@ func (w writer) value(field protoreflect.FieldDescriptor, value protoreflect.Val
 	}
 }
 
-func (w writer) list(field protoreflect.FieldDescriptor, items protoreflect.List) error {
+func (w *writer) list(field protoreflect.FieldDescriptor, items protoreflect.List) error {
 	if err := w.out.WriteToken(jsontext.BeginArray); err != nil {
 		return err
 	}
 	for i := range items.Len() {
-		if err := w.value(field, items.Get(i), nil); err != nil {
+		if err := w.value(field, items.Get(i)); err != nil {
 			return err
 		}
 	}
 	return w.out.WriteToken(jsontext.EndArray)
 }
 
-// writeObject sorts the members, so that a message that is a key always has the same text.
-func writeObject[T any](out *jsontext.Encoder, members map[string]T, write func(string, T) error) error {
-	if err := out.WriteToken(jsontext.BeginObject); err != nil {
+// object sorts the members, so that a message that is a key always has the same text.
+func (w *writer) object(values members) error {
+	if err := w.out.WriteToken(jsontext.BeginObject); err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if err := out.WriteToken(jsontext.String(name)); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if err := w.out.WriteToken(jsontext.String(name)); err != nil {
 			return err
 		}
-		if err := write(name, members[name]); err != nil {
+		if err := values[name](); err != nil {
 			return err
 		}
 	}
-	return out.WriteToken(jsontext.EndObject)
+	return w.out.WriteToken(jsontext.EndObject)
 }

@@ -2,6 +2,9 @@ package canon
 
 import "bytes"
 
+// DefaultMaxBytes bounds a record, and the JSON that one is decoded to, unless a setting does.
+const DefaultMaxBytes = 8 << 20
+
 // StripPrefixes removes a Schema Registry prefix (a zero byte and a four-byte
 // schema id) and a byte order mark. No JSON text starts with either.
 func StripPrefixes(text []byte) []byte {

@@ -22,7 +22,10 @@ import (
 
 // plain is a format whose data is JSON already.
 var plain = registry.Format{Type: sr.TypeAvro, Compile: func(context.Context, string, []registry.Import) (registry.Reader, error) {
-	return func(data []byte) (string, []byte, error) { return "paid", data, nil }, nil
+	return func(data []byte, out *registry.Output) (string, error) {
+		_, err := out.Write(data)
+		return "paid", err
+	}, nil
 }}
 
 func newDecoder(t *testing.T) (*srfake.Registry, event.Decoder) {
@@ -97,7 +100,6 @@ func TestConcurrentReadsFetchASchemaOnce(t *testing.T) {
 
 func TestARecordWithoutAUsableSchemaIsMalformed(t *testing.T) {
 	_, d := newDecoder(t)
-	decoding.Malformed(t, d, record(9), "the registry lacks schema 9")
 	decoding.Malformed(t, d, record(2), "is JSON, not AVRO")
 	for _, value := range []string{"", "{}", "\x00\x00", "\x00\xff\xff\xff\xff"} {
 		decoding.Malformed(t, d, decoding.Record(value), "does not start with a Schema Registry id")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -14,8 +13,14 @@ import (
 	"github.com/holdfast/holdfast/event"
 )
 
-// fetchTimeout bounds the wait for one schema with its references, whatever the client's own timeout.
-const fetchTimeout = 5 * time.Second
+const (
+	// patience is how long an unknown schema is awaited: a registry's replica may lag behind the producer's.
+	patience = 30 * time.Second
+	// patienceEvery keeps a topic of garbage, with a new id in each record, from waiting for each.
+	patienceEvery = 5 * time.Minute
+	// askEvery spares the registry a request for each record of an unknown schema.
+	askEvery = time.Second
+)
 
 // schemaID is a number, or else a GUID.
 type schemaID struct {
@@ -30,85 +35,93 @@ func (id schemaID) String() string {
 	return strconv.Itoa(id.number)
 }
 
-// schemas keeps each compiled schema for good, since an id never changes its meaning.
-// It keeps no failure.
+// schemas keeps what each fetched schema compiled to for good, since an id never changes its meaning.
 type schemas struct {
-	client   *sr.Client
+	servers  servers
 	format   Format
-	compiled sync.Map // schemaID to Reader
-	// turn lets one caller fetch at a time, so that many lanes make one request.
-	turn chan struct{}
+	compiled sync.Map // schemaID to compiled
+	// turn lets one caller fetch at a time, so that many make one request. It guards the misses.
+	turn            chan struct{}
+	awaited, latest miss
+}
+
+type compiled struct {
+	read Reader
+	err  error
+}
+
+// miss is the registry's answer that it lacks a schema.
+type miss struct {
+	id  schemaID
+	at  time.Time
+	err error
 }
 
 func (s *schemas) reader(ctx context.Context, id schemaID) (Reader, error) {
-	if read, ok := s.compiled.Load(id); ok {
-		return read.(Reader), nil
+	known, ok := s.compiled.Load(id)
+	if !ok {
+		if err := s.learn(ctx, id); err != nil {
+			return nil, err
+		}
+		known, _ = s.compiled.Load(id)
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
+	return known.(compiled).read, known.(compiled).err
+}
+
+// learn stores a schema in s.compiled, or says why it can't yet.
+func (s *schemas) learn(ctx context.Context, id schemaID) error {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
+	case <-time.After(requestTimeout):
+		return unavailable(id, errors.New("it has not answered an earlier request"))
 	case <-ctx.Done():
-		return nil, classify(id, ctx.Err())
+		return unavailable(id, ctx.Err())
 	}
-	if read, ok := s.compiled.Load(id); ok {
-		return read.(Reader), nil
+	if _, ok := s.compiled.Load(id); ok {
+		return nil
+	}
+	if s.latest.id == id && time.Since(s.latest.at) < askEvery {
+		return s.judge(s.latest)
 	}
 
-	schema, err := s.fetch(ctx, id)
-	if err != nil {
-		return nil, classify(id, err)
+	schema, imports, err := s.servers.fetch(ctx, id)
+	switch {
+	case isUnknown(err):
+		s.latest = miss{id, time.Now(), fmt.Errorf("the registry lacks schema %s or one that it refers to: %w", id, err)}
+		return s.judge(s.latest)
+	case err != nil:
+		return unavailable(id, err)
+	case s.awaited.id == id:
+		s.awaited = miss{}
 	}
+	s.compiled.Store(id, s.compile(ctx, id, schema, imports))
+	return nil
+}
+
+// judge blames the record for a miss only once the wait is over.
+func (s *schemas) judge(m miss) error {
+	if m.at.Sub(s.awaited.at) > patienceEvery {
+		s.awaited = m
+	}
+	if m.at.Sub(s.awaited.at) < patience {
+		return fmt.Errorf("%w for up to %v, as %w", event.ErrUnavailable, patience, m.err)
+	}
+	return m.err
+}
+
+func (s *schemas) compile(ctx context.Context, id schemaID, schema sr.Schema, imports []Import) compiled {
 	if schema.Type != s.format.Type {
-		return nil, fmt.Errorf("schema %s is %s, not %s", id, schema.Type, s.format.Type)
+		return compiled{err: fmt.Errorf("schema %s is %s, not %s", id, schema.Type, s.format.Type)}
 	}
-	imports, err := s.appendImports(ctx, nil, schema, map[sr.SchemaReference]bool{})
+	// The verdict is kept, so it must not be that this caller gave up.
+	read, err := s.format.Compile(context.WithoutCancel(ctx), schema.Schema, imports)
 	if err != nil {
-		return nil, classify(id, err)
+		return compiled{err: fmt.Errorf("schema %s is unusable: %w", id, err)}
 	}
-	read, err := s.format.Compile(ctx, schema.Schema, imports)
-	if err != nil {
-		return nil, fmt.Errorf("schema %s is unusable: %w", id, err)
-	}
-	s.compiled.Store(id, read)
-	return read, nil
+	return compiled{read: read}
 }
 
-func (s *schemas) fetch(ctx context.Context, id schemaID) (sr.Schema, error) {
-	if id.guid == "" {
-		return s.client.SchemaByID(ctx, id.number)
-	}
-	found, err := s.client.SchemaByGUID(ctx, id.guid)
-	return found.Schema, err
-}
-
-// appendImports appends what a schema refers to, each after its own references.
-func (s *schemas) appendImports(ctx context.Context, imports []Import, of sr.Schema, seen map[sr.SchemaReference]bool) ([]Import, error) {
-	for _, reference := range of.References {
-		if seen[reference] {
-			continue
-		}
-		seen[reference] = true
-		// Records outlive the soft deletion of their schemas.
-		found, err := s.client.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
-		if err != nil {
-			return nil, err
-		}
-		if imports, err = s.appendImports(ctx, imports, found.Schema, seen); err != nil {
-			return nil, err
-		}
-		imports = append(imports, Import{reference.Name, found.Schema.Schema})
-	}
-	return imports, nil
-}
-
-// classify blames the record only if the registry itself says that the schema is
-// unknown. Any other failure, a proxy's 404 or a refused password too, is an outage.
-func classify(id schemaID, err error) error {
-	unknown := []*sr.Error{sr.ErrSchemaNotFound, sr.ErrSubjectNotFound, sr.ErrVersionNotFound}
-	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && slices.Contains(unknown, answer.SchemaError()) {
-		return fmt.Errorf("the registry lacks schema %s or one that it refers to: %w", id, err)
-	}
+func unavailable(id schemaID, err error) error {
 	return fmt.Errorf("%w: fetching schema %s from the registry: %w", event.ErrUnavailable, id, err)
 }

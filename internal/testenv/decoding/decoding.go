@@ -3,6 +3,7 @@ package decoding
 
 import (
 	"encoding/json"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -65,3 +66,17 @@ func Registry(t testing.TB) (*srfake.Registry, *sr.Client) {
 
 // Framed puts a schema id in front of data.
 func Framed(id byte, data string) string { return string([]byte{0, 0, 0, 0, id}) + data }
+
+// TooLarge requires that a record is past a limit of 64 KiB only once decoded, and that finding out takes little memory.
+func TooLarge(t testing.TB, d event.Decoder, r *event.Record) {
+	t.Helper()
+	const limit = 64 << 10
+	require.Less(t, len(r.Value), limit)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, _, err := event.Read(t.Context(), d, r, event.Settings{MaxRecordBytes: limit})
+	runtime.ReadMemStats(&after)
+	require.ErrorIs(t, err, event.ErrTooLarge)
+	require.ErrorContains(t, err, "HOLDFAST_MAX_")
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16<<20))
+}
