@@ -98,3 +98,60 @@ func TestReplayCatchesStateInMemory(t *testing.T) {
 	assert.Contains(t, caught.text, `each rolled back once: ["2"]`)
 	assert.Equal(t, 1, strings.Count(caught.text, "\nevent "), "one event is enough to show it")
 }
+
+func TestReplayCatchesStateThatARestartLoses(t *testing.T) {
+	t.Parallel()
+	config := bank(t, handlers.Contiguous, func() func(context.Context, *handlers.Tx, deposit) error {
+		totals := map[int64]int64{} // a second run of an event does no harm
+		return func(_ context.Context, tx *handlers.Tx, e deposit) error {
+			n := e.Payload.Cents
+			totals[n] = totals[n-1] + n
+			tx.Queue(`update balance set cents = $1`, totals[n])
+			return nil
+		}
+	})
+	caught := &verdict{TB: t}
+	inboxtest.Replay(caught, config, deposits(1, 2), `select cents from balance`)
+	assert.Contains(t, caught.text, `with restarts: ["2"]`)
+}
+
+func TestReplayCatchesAnEventThatFailsOnItsSecondRun(t *testing.T) {
+	t.Parallel()
+	config := bank(t, handlers.Contiguous, func() func(context.Context, *handlers.Tx, deposit) error {
+		var ran bool
+		return func(context.Context, *handlers.Tx, deposit) error {
+			if ran {
+				return errors.New("seen before")
+			}
+			ran = true
+			return nil
+		}
+	})
+	caught := &verdict{TB: t}
+	inboxtest.Replay(caught, config, deposits(1), `select cents from balance`)
+	assert.Contains(t, caught.text, "d1 | parked | failed")
+}
+
+func TestReplayDoesNotPassOnAHistoryThatShowsNothing(t *testing.T) {
+	t.Parallel()
+	for cause, history := range map[string][]event.Record{
+		"no event was applied": nil,
+		"has no id":            append(deposits(1), inboxtest.JSON(`{"event_id":"d2"}`)...),
+		"waits for sequence 2": deposits(1, 3),
+	} {
+		caught := &verdict{TB: t}
+		inboxtest.Replay(caught, bank(t, handlers.Contiguous, withInterest), history, `select cents from balance`)
+		assert.Contains(t, caught.text, cause)
+	}
+}
+
+func TestReplayRedeliversAtTheSameOffsetAndRetries(t *testing.T) {
+	t.Parallel()
+	config := bank(t, handlers.Arrival, withInterest)
+	config.Consumer = func() *handlers.Registry {
+		r := handlers.New("bank", handlers.Arrival, handlers.JSON{ID: "kafka:offset", Key: "account", DefaultType: "deposited"})
+		handlers.On(r, "deposited", 1, withInterest())
+		return r
+	}
+	inboxtest.Replay(t, config, deposits(1, 2, 3, 4, 13, 5), `select cents from balance`)
+}

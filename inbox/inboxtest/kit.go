@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,8 @@ import (
 type Config struct {
 	// ServerURL leads to a PostgreSQL server on which databases may be created.
 	ServerURL string
-	// Consumer declares the consumer. It is called for each new database.
+	// Consumer declares the consumer. It is called for each start, and should share
+	// no memory between them.
 	Consumer func() *handlers.Registry
 	// Schema is SQL that prepares a new database, unless the consumer has migrations.
 	Schema   string
@@ -36,6 +38,7 @@ type Kit struct {
 	t      testing.TB
 	inbox  *inbox.Inbox
 	lane   *inbox.Lane
+	config Config
 	offset int64
 }
 
@@ -50,6 +53,9 @@ func New(t testing.TB, c Config) *Kit {
 func start(t testing.TB, c Config) (k *Kit, drop func()) {
 	t.Helper()
 	k, ctx := &Kit{t: t}, context.WithoutCancel(t.Context())
+	if c.ServerURL == "" || c.Consumer == nil { // pgx would pick a server by itself
+		t.Fatal("inboxtest: Config needs a ServerURL and a Consumer")
+	}
 	config, err := pgxpool.ParseConfig(c.ServerURL)
 	if err != nil {
 		t.Fatal("inboxtest: ServerURL is not a valid PostgreSQL connection string") // pgx's error may show the password
@@ -73,16 +79,22 @@ func start(t testing.TB, c Config) (k *Kit, drop func()) {
 	if c.Settings.Logger == nil {
 		c.Settings.Logger = slog.New(slog.DiscardHandler)
 	}
+	k.config = c
 	if _, err = k.Pool.Exec(ctx, c.Schema); err == nil {
-		if k.inbox, err = inbox.Open(ctx, k.Pool, c.Consumer(), c.Settings); err == nil {
-			k.lane, err = k.inbox.NewLane(ctx)
-		}
+		err = k.open()
 	}
 	if err != nil {
 		drop()
 	}
 	k.must(err)
 	return k, drop
+}
+
+func (k *Kit) open() (err error) {
+	if k.inbox, err = inbox.Open(k.t.Context(), k.Pool, k.config.Consumer(), k.config.Settings); err == nil {
+		k.lane, err = k.inbox.NewLane(k.t.Context())
+	}
+	return err
 }
 
 func (k *Kit) must(err error) {
@@ -105,11 +117,19 @@ func JSON(values ...string) (records []event.Record) {
 // "held predecessor" or "parked conflict". Records get the next offsets.
 func (k *Kit) Deliver(records ...event.Record) []string {
 	k.t.Helper()
+	records = slices.Clone(records)
+	for i := range records {
+		records[i].Offset, k.offset = k.offset, k.offset+1
+	}
+	return k.deliver(records)
+}
+
+func (k *Kit) deliver(records []event.Record) []string {
+	k.t.Helper()
 	outcomes := make([]string, len(records))
 	var items []*inbox.Item
 	var places []int
 	for i, record := range records {
-		record.Offset, k.offset = k.offset, k.offset+1
 		item, err := k.inbox.Decode(k.t.Context(), record, time.Now())
 		k.must(err)
 		if outcomes[i] = "tombstone"; item != nil {
@@ -174,5 +194,7 @@ func (k *Kit) Rows(sql string, args ...any) []string {
 // Unsettled returns "event id | state | reason" for each unsettled event.
 func (k *Kit) Unsettled() []string {
 	k.t.Helper()
-	return k.Rows(`select event_id, state, reason from holdfast.unsettled order by event_id, reason`)
+	return k.Rows(unsettledSQL)
 }
+
+const unsettledSQL = `select event_id, state, reason from holdfast.unsettled order by event_id, reason`
