@@ -1,0 +1,6 @@
+create table entries (
+    line    bigint generated always as identity,
+    account text not null,
+    number  bigint not null,
+    cents   bigint not null
+);

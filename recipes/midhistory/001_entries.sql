@@ -1,0 +1,1 @@
+create table entries (account text not null, number bigint not null, cents bigint not null);

@@ -1,0 +1,6 @@
+create table statement (
+    account text,
+    number  bigint,
+    balance bigint not null check (balance >= 0),
+    primary key (account, number)
+);
