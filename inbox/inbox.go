@@ -27,6 +27,7 @@ import (
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/fold"
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/migrate"
 	"github.com/holdfast/holdfast/internal/spec"
 	"github.com/holdfast/holdfast/internal/sqltx"
@@ -90,7 +91,7 @@ type Inbox struct {
 	log        *slog.Logger
 	telemetry  *telemetry
 	id         int32
-	live       registered // the consumer that it rebuilds; its id is 0 if there is none
+	live       inboxdb.Consumer // the consumer that it rebuilds; its id is 0 if there is none
 	swapped    atomic.Bool
 	statements *sqltx.Statements
 	suspects   suspects
@@ -184,10 +185,10 @@ func (in *Inbox) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stored, err := findConsumer(ctx, in.pool, "name = $1", name)
-	if in.id = stored.id; err == nil && stored.rules != declared {
+	stored, err := inboxdb.Find(ctx, in.pool, "name = $1", name)
+	if in.id = stored.ID; err == nil && stored.Rules != declared {
 		return fmt.Errorf("%w: consumer %q declares the order %s, but its positions were kept under %s; "+
-			"declare that again, or rebuild under a new name", ErrRefused, name, declared, stored.rules)
+			"declare that again, or rebuild under a new name", ErrRefused, name, declared, stored.Rules)
 	}
 	return err
 }

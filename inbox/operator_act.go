@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 )
 
@@ -50,7 +51,7 @@ func (o *Operator) Act(ctx context.Context, r Request) (Report, error) {
 	if err := r.check(); err != nil {
 		return Report{}, err
 	}
-	where, args, err := o.where(ctx, r.Filter)
+	where, args, err := inboxdb.Filter(r.Filter).Where(ctx, o.pool)
 	if err != nil {
 		return Report{}, err
 	}
@@ -63,7 +64,7 @@ func (o *Operator) Act(ctx context.Context, r Request) (Report, error) {
 // act acts on the rows p of holdfast.pending that meet a condition.
 func (o *Operator) act(ctx context.Context, r Request, where string, args ...any) (Report, error) {
 	// A line's front comes last, so that nothing picked is released before its own step.
-	all, err := selectAll[picked](ctx, o.pool, `
+	all, err := inboxdb.SelectAll[picked](ctx, o.pool, `
 		select p.id, p.xmin, p.turn is not null, p.reason, coalesce(p.request, ''),
 		       case p.reason
 		           when 'foreign_producer' then true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 func TestOperatorReleasesAFailedKey(t *testing.T) {
@@ -140,7 +141,7 @@ func TestOperatorAcceptsOnlyTheFirstGap(t *testing.T) {
 	d.deliver(noted("A", 2, "late"))
 	d.expectEffects("A1 ok", "A4 ok")
 	d.expectUnsettled("A2 sequence_taken", "A6 predecessor", "B1 failed", "B3 predecessor")
-	assert.Equal(t, []inbox.Range{{First: 2, Last: 3}}, d.story("A").Timelines[0].Skipped)
+	assert.Equal(t, []inspect.Range{{First: 2, Last: 3}}, d.story("A").Timelines[0].Skipped)
 }
 
 func TestOperatorLeavesAloneWhatChangedMeanwhile(t *testing.T) {

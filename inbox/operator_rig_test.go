@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast/holdfast/event"
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/internal/testenv/pgtest"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
 )
@@ -148,9 +149,9 @@ func (d *desk) expectUnsettled(want ...string) {
 	assert.ElementsMatch(d.t, want, d.rows(`select concat_ws(' ', event_id, reason) from holdfast.unsettled`))
 }
 
-func (d *desk) story(key string) inbox.Story {
+func (d *desk) story(key string) inspect.Story {
 	d.t.Helper()
-	story, err := d.Story(d.t.Context(), "c", key)
+	story, err := inspect.New(d.pool).Story(d.t.Context(), "c", key)
 	require.NoError(d.t, err)
 	return story
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/spec"
 )
@@ -46,14 +47,14 @@ func (o *Operator) Seed(ctx context.Context, s Seed) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	seeds, err := o.readSeeds(ctx, c.rules, s.Query)
+	seeds, err := o.readSeeds(ctx, c.Rules, s.Query)
 	if err != nil {
 		return Report{}, err
 	}
-	if c.id == 0 && !s.DryRun {
+	if c.ID == 0 && !s.DryRun {
 		_, err := o.pool.Exec(ctx, `
 			insert into holdfast.consumer (name, contract, scope, producers, first) values ($1, $2, $3, $4, $5) on conflict do nothing`,
-			s.Consumer, c.rules.Contract, c.rules.Scope, c.rules.Producers, c.rules.First)
+			s.Consumer, c.Rules.Contract, c.Rules.Scope, c.Rules.Producers, c.Rules.First)
 		if err != nil {
 			return Report{}, err
 		}
@@ -63,7 +64,7 @@ func (o *Operator) Seed(ctx context.Context, s Seed) (Report, error) {
 	}
 	byID := make(map[ident.ID]seedRow, len(seeds))
 	for _, row := range seeds {
-		id := ident.Stream(c.id, row.key, row.producer)
+		id := ident.Stream(c.ID, row.key, row.producer)
 		if earlier, found := byID[id]; !found || earlier.position < row.position {
 			byID[id] = row
 		}
@@ -74,28 +75,28 @@ func (o *Operator) Seed(ctx context.Context, s Seed) (Report, error) {
 	}
 	ids := slices.SortedFunc(maps.Keys(byID), ident.Compare)
 	return o.run(ctx, job{
-		Intent: s.Intent, command: "seed", consumer: s.Consumer, target: "--query " + shellQuote(s.Query), total: len(ids),
+		Intent: s.Intent, command: "seed", consumer: s.Consumer, target: "--query " + inboxdb.ShellQuote(s.Query), total: len(ids),
 		step: func(tx pgx.Tx, _ int64, from, to int) (int, error) {
-			return writeSeeds(ctx, tx, c.id, ids[from:to], byID)
+			return writeSeeds(ctx, tx, c.ID, ids[from:to], byID)
 		},
 	}, Report{Matched: matched, Needless: matched - len(ids)})
 }
 
 // consumerToSeed returns the consumer, with the id 0 if it has yet to be registered.
-func (o *Operator) consumerToSeed(ctx context.Context, s Seed) (registered, error) {
-	c, err := o.consumer(ctx, s.Consumer)
+func (o *Operator) consumerToSeed(ctx context.Context, s Seed) (inboxdb.Consumer, error) {
+	c, err := inboxdb.Named(ctx, o.pool, s.Consumer)
 	switch {
 	case errors.Is(err, ErrNotFound) && s.Order == nil:
 		return c, fmt.Errorf("%w; to seed a consumer before its first start, give its order", err)
 	case errors.Is(err, ErrNotFound):
-		c.rules = spec.RulesOf(s.Order)
+		c.Rules = spec.RulesOf(s.Order)
 	case err != nil:
 		return c, err
-	case s.Order != nil && spec.RulesOf(s.Order) != c.rules:
-		return c, fmt.Errorf("%w: consumer %q keeps the order %s, not %s", ErrBadRequest, s.Consumer, c.rules, s.Order)
+	case s.Order != nil && spec.RulesOf(s.Order) != c.Rules:
+		return c, fmt.Errorf("%w: consumer %q keeps the order %s, not %s", ErrBadRequest, s.Consumer, c.Rules, s.Order)
 	}
-	if !c.rules.Numbered() {
-		return c, fmt.Errorf("%w: the order %s has no numbers to seed", ErrBadRequest, c.rules.Contract)
+	if !c.Rules.Numbered() {
+		return c, fmt.Errorf("%w: the order %s has no numbers to seed", ErrBadRequest, c.Rules.Contract)
 	}
 	return c, nil
 }
@@ -144,11 +145,11 @@ func parseSeed(rules order.Rules, columns [][]byte) (row seedRow, err error) {
 }
 
 // dropReached removes the seeds that would move nothing.
-func (o *Operator) dropReached(ctx context.Context, c registered, seeds map[ident.ID]seedRow) error {
-	maps.DeleteFunc(seeds, func(_ ident.ID, row seedRow) bool { return row.position < c.rules.First })
+func (o *Operator) dropReached(ctx context.Context, c inboxdb.Consumer, seeds map[ident.ID]seedRow) error {
+	maps.DeleteFunc(seeds, func(_ ident.ID, row seedRow) bool { return row.position < c.Rules.First })
 	var id [16]byte
 	var position int64
-	rows, _ := o.pool.Query(ctx, `select id, position from holdfast.stream where consumer = $1`, c.id)
+	rows, _ := o.pool.Query(ctx, `select id, position from holdfast.stream where consumer = $1`, c.ID)
 	_, err := pgx.ForEachRow(rows, []any{&id, &position}, func() error {
 		if seeds[id].position <= position {
 			delete(seeds, id)

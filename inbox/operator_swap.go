@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/pace"
 	"github.com/holdfast/holdfast/internal/sqltx"
 )
@@ -71,7 +72,7 @@ func (o *Operator) Swap(ctx context.Context, s Swap) (SwapReport, error) {
 
 	bounded, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	report := SwapReport{DryRun: s.DryRun, Replaced: p.live.name}
+	report := SwapReport{DryRun: s.DryRun, Replaced: p.live.Name}
 	// The tag lets the live consumer end this transaction, should its process freeze.
 	begin := fmt.Sprintf(`%s; set local application_name = '%s'`, beginSQL, transactionTag(ident.Random(), s.Timeout))
 	tx, err := o.pool.BeginTx(bounded, pgx.TxOptions{BeginQuery: begin})
@@ -109,10 +110,10 @@ func (s Swap) check() error {
 func (p pair) swap(ctx context.Context, tx pgx.Tx, s Swap, report *SwapReport) error {
 	var stopped time.Time
 	var replaced bool
-	if _, err := tx.Exec(ctx, takeTurnSQL, p.live.id); err != nil {
+	if _, err := tx.Exec(ctx, takeTurnSQL, p.live.ID); err != nil {
 		return err
 	}
-	err := tx.QueryRow(ctx, `select clock_timestamp(), successor is not null from holdfast.consumer where id = $1`, p.live.id).Scan(&stopped, &replaced)
+	err := tx.QueryRow(ctx, `select clock_timestamp(), successor is not null from holdfast.consumer where id = $1`, p.live.ID).Scan(&stopped, &replaced)
 	if err != nil {
 		return err
 	}
@@ -127,13 +128,13 @@ func (p pair) swap(ctx context.Context, tx pgx.Tx, s Swap, report *SwapReport) e
 	}
 	if lacking := report.OnlyInRebuild + report.OnlyInLive; lacking > s.AcceptUnsettled {
 		return fmt.Errorf("%w: %d events are unsettled only in %s, and %d only in %s; settle them, or give --accept-unsettled %d",
-			ErrNotReady, report.OnlyInRebuild, p.rebuild.name, report.OnlyInLive, p.live.name, lacking)
+			ErrNotReady, report.OnlyInRebuild, p.rebuild.Name, report.OnlyInLive, p.live.Name, lacking)
 	}
 	err = tx.QueryRow(ctx, `
 		with retired as (update holdfast.consumer set successor = $1 where $2 in (id, successor))
 		insert into holdfast.action (command, consumer, target, who, why, done, finished_at)
 		values ('swap', $3, $4, $5, $6, 1, clock_timestamp()) returning id`,
-		p.rebuild.id, p.live.id, p.rebuild.name, "--sql "+shellQuote(s.SQL), s.Who, s.Why).Scan(&report.Action)
+		p.rebuild.ID, p.live.ID, p.rebuild.Name, "--sql "+inboxdb.ShellQuote(s.SQL), s.Who, s.Why).Scan(&report.Action)
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
 	if err := p.awaitCaughtUp(ctx, stopped); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, takeTurnSQL, p.rebuild.id); err != nil {
+	if _, err := tx.Exec(ctx, takeTurnSQL, p.rebuild.ID); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, `lock table holdfast.decision in share row exclusive mode`); err != nil {
@@ -162,7 +163,7 @@ func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
 	}
 	after, err := p.countDecisions(ctx, tx)
 	if err == nil && after != before {
-		return fmt.Errorf("%w: an operator has just acted on events of %s; try again", ErrNotReady, p.live.name)
+		return fmt.Errorf("%w: an operator has just acted on events of %s; try again", ErrNotReady, p.live.Name)
 	}
 	return err
 }

@@ -11,31 +11,32 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/sqltx"
 )
 
 // pair is a rebuild with the live consumer that it follows.
 type pair struct {
 	*Operator
-	rebuild, live registered
+	rebuild, live inboxdb.Consumer
 }
 
 func (o *Operator) pairOf(ctx context.Context, name string) (p pair, err error) {
 	p.Operator = o
-	if p.rebuild, err = o.consumer(ctx, name); err != nil {
+	if p.rebuild, err = inboxdb.Named(ctx, o.pool, name); err != nil {
 		return p, err
 	}
-	if p.rebuild.rebuilds == 0 {
+	if p.rebuild.Rebuilds == 0 {
 		return p, fmt.Errorf("%w: consumer %q is not a rebuild; name the one that was started with Rebuilds", ErrBadRequest, name)
 	}
-	if p.live, err = findConsumer(ctx, o.pool, "id = $1", p.rebuild.rebuilds); err == nil && p.live.successor != 0 {
+	if p.live, err = inboxdb.Find(ctx, o.pool, "id = $1", p.rebuild.Rebuilds); err == nil && p.live.Successor != 0 {
 		err = p.errReplaced()
 	}
 	return p, err
 }
 
 func (p pair) errReplaced() error {
-	return fmt.Errorf("%w: consumer %q has been replaced already", ErrBadRequest, p.live.name)
+	return fmt.Errorf("%w: consumer %q has been replaced already", ErrBadRequest, p.live.Name)
 }
 
 // checkRead checks that the rebuild has read all that either consumer's partitions had at some time.
@@ -46,11 +47,11 @@ func (p pair) checkRead(ctx context.Context, until time.Time) error {
 	var progress float64
 	err := p.pool.QueryRow(ctx, `
 		select r.topic, r.partition, ours.consumer is not null,
-		       coalesce((select (`+progressSQL+`) from holdfast.consumer c, holdfast.consumer live where c.id = $1 and live.id = $2), 0)
+		       coalesce((select (`+inboxdb.ProgressSQL+`) from holdfast.consumer c, holdfast.consumer live where c.id = $1 and live.id = $2), 0)
 		from holdfast.resume r
 		left join holdfast.resume ours on (ours.consumer, ours.topic, ours.partition) = ($1, r.topic, r.partition)
 		where r.consumer in ($1, $2) and not coalesce(ours.caught_up_at >= $3, false) order by 3, 1, 2 limit 1`,
-		p.rebuild.id, p.live.id, until).Scan(&topic, &partition, &reads, &progress)
+		p.rebuild.ID, p.live.ID, until).Scan(&topic, &partition, &reads, &progress)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil
@@ -58,10 +59,10 @@ func (p pair) checkRead(ctx context.Context, until time.Time) error {
 		return err
 	case !reads:
 		return fmt.Errorf("%w: %s has not begun to read partition %d of %s, for which %s has a resume point",
-			ErrNotReady, p.rebuild.name, partition, topic, p.live.name)
+			ErrNotReady, p.rebuild.Name, partition, topic, p.live.Name)
 	}
 	return fmt.Errorf("%w: %s has read %d%% of what %s has, and is behind or not running on partition %d of %s",
-		ErrNotReady, p.rebuild.name, int(100*progress), p.live.name, partition, topic)
+		ErrNotReady, p.rebuild.Name, int(100*progress), p.live.Name, partition, topic)
 }
 
 // movableSQL is true for a pending row p that needs nothing but an instance, and the live consumer's word.
@@ -79,7 +80,7 @@ func (p pair) checkApplied(ctx context.Context) error {
 	}
 	var movable split
 	err = p.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
-		movable, err = splitByLive(ctx, conn.Conn(), p.live.id, `p.consumer = $1 and `+movableSQL, p.rebuild.id)
+		movable, err = splitByLive(ctx, conn.Conn(), p.live.ID, `p.consumer = $1 and `+movableSQL, p.rebuild.ID)
 		return err
 	})
 	if err != nil || repeated+len(movable.done) == 0 {
@@ -88,7 +89,7 @@ func (p pair) checkApplied(ctx context.Context) error {
 	if _, err := p.pool.Exec(ctx, wakeSQL, movable.done); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: %s is still releasing events that %s has settled", ErrNotReady, p.rebuild.name, p.live.name)
+	return fmt.Errorf("%w: %s is still releasing events that %s has settled", ErrNotReady, p.rebuild.Name, p.live.Name)
 }
 
 // wakeSQL makes the streams of the pending rows $1 due, but for those that an instance is at.
@@ -98,19 +99,19 @@ const wakeSQL = `
 		where id = any (array(select stream from holdfast.pending where id = any ($1))) and due_at > now() for update skip locked))`
 
 func (p pair) countDecisions(ctx context.Context, tx pgx.Tx) (count int, err error) {
-	err = tx.QueryRow(ctx, `select count(*) from holdfast.decision where consumer = $1`, p.live.id).Scan(&count)
+	err = tx.QueryRow(ctx, `select count(*) from holdfast.decision where consumer = $1`, p.live.ID).Scan(&count)
 	return count, err
 }
 
 // handOver counts the unsettled events, and leaves those of the live consumer to the rebuild.
 func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error {
-	ours, err := splitByLive(ctx, tx.Conn(), p.live.id, `p.consumer = $1`, p.rebuild.id)
+	ours, err := splitByLive(ctx, tx.Conn(), p.live.ID, `p.consumer = $1`, p.rebuild.ID)
 	if err != nil {
 		return err
 	}
 	report.OnlyInRebuild, report.Inherited = len(ours.done), len(ours.owed)
 	// The live consumer may have been a rebuild itself, whose predecessor has sent some events' messages.
-	theirs, err := splitByLive(ctx, tx.Conn(), p.live.rebuilds, `p.consumer = $1 and `+unsettledInSQL, p.live.id, p.rebuild.id)
+	theirs, err := splitByLive(ctx, tx.Conn(), p.live.Rebuilds, `p.consumer = $1 and `+unsettledInSQL, p.live.ID, p.rebuild.ID)
 	if err != nil {
 		return err
 	}
@@ -122,10 +123,10 @@ func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error
 		insert into holdfast.inbox (id, fingerprint, received_at, "offset", partition, consumer, topic)
 		select u.theirs, fingerprint, received_at, "offset", partition, $3, topic
 		from unnest($1::uuid[], $2::uuid[]) u(id, theirs) join holdfast.inbox using (id) on conflict do nothing`,
-		ours.done, ours.doneAs, p.live.id)
-	b.Queue(`delete from holdfast.resume where consumer = $1`, p.live.id)
+		ours.done, ours.doneAs, p.live.ID)
+	b.Queue(`delete from holdfast.resume where consumer = $1`, p.live.ID)
 	b.Queue(wakeSQL, ours.owed)
-	b.Queue(`select count(*) from holdfast.pending where consumer = $1`, p.live.id).
+	b.Queue(`select count(*) from holdfast.pending where consumer = $1`, p.live.ID).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&report.OnlyInLive) })
 	return tx.SendBatch(ctx, b).Close()
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/internal/inboxdb"
 )
 
 // A rebuild is a consumer that follows a live one. Until their swap it applies only what
@@ -16,8 +18,8 @@ import (
 func (in *Inbox) checkNotReplaced(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	switch c, err := findConsumer(ctx, in.pool, "name = $1", in.consumer.Name); {
-	case c.successor != 0:
+	switch c, err := inboxdb.Find(ctx, in.pool, "name = $1", in.consumer.Name); {
+	case c.Successor != 0:
 		return ErrReplaced
 	case !errors.Is(err, pgx.ErrNoRows):
 		return err
@@ -30,23 +32,23 @@ func (in *Inbox) checkNotReplaced(ctx context.Context) error {
 func (in *Inbox) tieToLive(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	self, err := findConsumer(ctx, in.pool, "id = $1", in.id)
-	if err == nil && self.rebuilds == 0 && in.consumer.Rebuilds != "" {
-		self.rebuilds, err = in.beginRebuild(ctx)
+	self, err := inboxdb.Find(ctx, in.pool, "id = $1", in.id)
+	if err == nil && self.Rebuilds == 0 && in.consumer.Rebuilds != "" {
+		self.Rebuilds, err = in.beginRebuild(ctx)
 	}
-	if err != nil || self.rebuilds == 0 {
+	if err != nil || self.Rebuilds == 0 {
 		return err
 	}
-	if in.live, err = findConsumer(ctx, in.pool, "id = $1", self.rebuilds); err != nil {
+	if in.live, err = inboxdb.Find(ctx, in.pool, "id = $1", self.Rebuilds); err != nil {
 		return err
 	}
 	switch declared := in.consumer.Rebuilds; {
-	case declared != "" && declared != in.live.name:
-		return fmt.Errorf("%w: consumer %q is a rebuild of %q, not of %q; use a new name", ErrRefused, self.name, in.live.name, declared)
-	case in.live.successor != 0 && in.live.successor != in.id:
-		return fmt.Errorf("%w: another rebuild has replaced consumer %q; rebuild that one, under a new name", ErrRefused, in.live.name)
+	case declared != "" && declared != in.live.Name:
+		return fmt.Errorf("%w: consumer %q is a rebuild of %q, not of %q; use a new name", ErrRefused, self.Name, in.live.Name, declared)
+	case in.live.Successor != 0 && in.live.Successor != in.id:
+		return fmt.Errorf("%w: another rebuild has replaced consumer %q; rebuild that one, under a new name", ErrRefused, in.live.Name)
 	}
-	in.swapped.Store(in.live.successor == in.id)
+	in.swapped.Store(in.live.Successor == in.id)
 	return nil
 }
 
@@ -72,7 +74,7 @@ func (in *Inbox) beginRebuild(ctx context.Context) (live int32, err error) {
 }
 
 // AwaitsSwap reports whether the consumer is a rebuild that was not swapped in when last seen.
-func (in *Inbox) AwaitsSwap() bool { return in.live.id != 0 && !in.swapped.Load() }
+func (in *Inbox) AwaitsSwap() bool { return in.live.ID != 0 && !in.swapped.Load() }
 
 // NeedsHistory reports whether the consumer awaits a swap and was never seeded, so that it
 // has to read its topics from their first record ever.
@@ -96,14 +98,7 @@ func (in *Inbox) Rebuilding(ctx context.Context) (now time.Time, rebuilding bool
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	var successor int32
-	err = in.pool.QueryRow(ctx, `select now(), coalesce(successor, 0) from holdfast.consumer where id = $1`, in.live.id).Scan(&now, &successor)
+	err = in.pool.QueryRow(ctx, `select now(), coalesce(successor, 0) from holdfast.consumer where id = $1`, in.live.ID).Scan(&now, &successor)
 	in.swapped.Store(successor == in.id)
 	return now, in.AwaitsSwap(), err
 }
-
-// progressSQL is the share of the records of the consumer live that the consumer c has read.
-const progressSQL = `
-	select sum(least(greatest(coalesce(ours."offset", 0), 0), theirs."offset"))::float8 / sum(theirs."offset")
-	from holdfast.resume theirs
-	left join holdfast.resume ours on (ours.consumer, ours.topic, ours.partition) = (c.id, theirs.topic, theirs.partition)
-	where theirs.consumer = live.id and theirs."offset" > 0`

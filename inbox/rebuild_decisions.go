@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 )
 
@@ -53,22 +54,22 @@ func decidedSQL(verb string) string {
 // RepeatDecisions does to a rebuild's unsettled events what operators did to them in the live
 // consumer. They wait for it, so one instance should call it about once a second.
 func (in *Inbox) RepeatDecisions(ctx context.Context) error {
-	self := registered{id: in.id, name: in.consumer.Name, rules: in.consumer.Rules}
+	self := inboxdb.Consumer{ID: in.id, Name: in.consumer.Name, Rules: in.consumer.Rules}
 	_, err := NewOperator(in.pool).repeatDecisions(ctx, self, in.live)
 	return err
 }
 
 // repeatDecisions acts as an operator would, and returns how many things it changed.
-func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live registered) (done int, err error) {
+func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live inboxdb.Consumer) (done int, err error) {
 	var needed bool
 	err = o.pool.QueryRow(ctx, `
 		select exists (select from holdfast.pending where consumer = $1) and (
 		       exists (select from holdfast.decision where consumer = $2) or exists (select from holdfast.skipped))`,
-		rebuild.id, live.id).Scan(&needed)
+		rebuild.ID, live.ID).Scan(&needed)
 	if err != nil || !needed {
 		return 0, err
 	}
-	intent := Intent{Who: "holdfast", Why: fmt.Sprintf("as was decided for %s, which it rebuilds", live.name)}
+	intent := Intent{Who: "holdfast", Why: fmt.Sprintf("as was decided for %s, which it rebuilds", live.Name)}
 	const untried = `p.turn is null and p.request is null and p.attempts = 0`
 	for _, step := range []struct {
 		Request
@@ -80,13 +81,13 @@ func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live registered
 		// A correction that came after a discard there may have come before it here.
 		{Request{Verb: Retry}, untried + ` and p.reason = 'conflict' and not ` + unsettledInSQL},
 	} {
-		step.Filter.Consumer, step.Intent = rebuild.name, intent
-		report, err := o.act(ctx, step.Request, `p.consumer = $1 and `+step.where, rebuild.id, live.id)
+		step.Filter.Consumer, step.Intent = rebuild.Name, intent
+		report, err := o.act(ctx, step.Request, `p.consumer = $1 and `+step.where, rebuild.ID, live.ID)
 		if done += report.Done + report.Changed; err != nil {
 			return done, err
 		}
 	}
-	if rebuild.rules.Contract != order.Contiguous && rebuild.rules.Contract != order.Chained {
+	if rebuild.Rules.Contract != order.Contiguous && rebuild.Rules.Contract != order.Chained {
 		return done, nil
 	}
 	report, err := o.repeatGaps(ctx, rebuild, live, intent)
@@ -94,30 +95,30 @@ func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live registered
 }
 
 // repeatGaps moves waiting streams past the numbers that the live consumer gave up on.
-func (o *Operator) repeatGaps(ctx context.Context, rebuild, live registered, intent Intent) (Report, error) {
+func (o *Operator) repeatGaps(ctx context.Context, rebuild, live inboxdb.Consumer, intent Intent) (Report, error) {
 	type waiting struct {
 		ID            ident.ID
 		Key, Producer string
 		Position      int64
 	}
-	streams, err := selectAll[waiting](ctx, o.pool, `
+	streams, err := inboxdb.SelectAll[waiting](ctx, o.pool, `
 		select id, key, producer, position from holdfast.stream
-		where id in (select stream from holdfast.pending where consumer = $1 and turn is not null) order by id`, rebuild.id)
+		where id in (select stream from holdfast.pending where consumer = $1 and turn is not null) order by id`, rebuild.ID)
 	if err != nil {
 		return Report{}, err
 	}
 	ours, theirs, positions := make([][16]byte, len(streams)), make([][16]byte, len(streams)), make([]int64, len(streams))
 	for i, s := range streams {
-		ours[i], theirs[i], positions[i] = s.ID, ident.Stream(live.id, s.Key, s.Producer), s.Position
+		ours[i], theirs[i], positions[i] = s.ID, ident.Stream(live.ID, s.Key, s.Producer), s.Position
 	}
-	gaps, err := selectAll[gap](ctx, o.pool, `
+	gaps, err := inboxdb.SelectAll[gap](ctx, o.pool, `
 		select u.ours, u.ours, u.position, k.last + 1
 		from unnest($1::uuid[], $2::uuid[], $3::int8[]) u(ours, theirs, position)
 		join holdfast.skipped k on k.stream = u.theirs and u.position + 1 between k.first and k.last order by 1`, ours, theirs, positions)
 	if err != nil {
 		return Report{}, err
 	}
-	request := Request{Verb: AcceptGap, Filter: Filter{Consumer: rebuild.name}, Intent: intent}
+	request := Request{Verb: AcceptGap, Filter: Filter{Consumer: rebuild.Name}, Intent: intent}
 	return o.run(ctx, request.job(len(gaps), func(tx pgx.Tx, _ int64, from, to int) (int, error) {
 		return passGaps(ctx, tx, gaps[from:to])
 	}), Report{})

@@ -85,7 +85,7 @@ func queueLiveStates(s *sqltx.Session, live int32, events []sighting) []liveStat
 // askLive finds out what the live consumer has made of the batch's events. A swap needs all
 // that it has read to be read here too, so afterwards only events that wait can be its.
 func (b *batch) askLive() error {
-	if b.in.live.id == 0 {
+	if b.in.live.ID == 0 {
 		return nil
 	}
 	var entries []*entry
@@ -99,7 +99,7 @@ func (b *batch) askLive() error {
 		entries = append(entries, e)
 		events = append(events, sighting{e.item.envelope.ID, e.item.fingerprint, record.Topic, record.Partition, record.Offset})
 	}
-	states := queueLiveStates(b.session, b.in.live.id, events)
+	states := queueLiveStates(b.session, b.in.live.ID, events)
 	err := b.session.Flush()
 	for i, e := range entries {
 		e.live = states[i]
@@ -109,7 +109,7 @@ func (b *batch) askLive() error {
 
 // awaitsLive reports whether a rebuild may not run an event yet.
 func (b *batch) awaitsLive(e *entry) bool {
-	return b.in.live.id != 0 && !b.swapped && e.live != liveSettled
+	return b.in.live.ID != 0 && !b.swapped && e.live != liveSettled
 }
 
 // askLiveAfter is short for an event that the live consumer is just about to settle, and

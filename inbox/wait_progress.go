@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/fault"
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 )
 
@@ -77,9 +78,9 @@ func (r *progressReader) loadConsumer(ctx context.Context) error {
 	if time.Since(r.loadedAt) < time.Second {
 		return nil
 	}
-	c, err := findConsumer(ctx, r.pool, "id = (select coalesce(successor, id) from holdfast.consumer where name = $1)", r.name)
+	c, err := inboxdb.Find(ctx, r.pool, "id = (select coalesce(successor, id) from holdfast.consumer where name = $1)", r.name)
 	if err == nil {
-		r.id, r.rules, r.loadedAt = c.id, c.rules, time.Now()
+		r.id, r.rules, r.loadedAt = c.ID, c.Rules, time.Now()
 	}
 	return err
 }

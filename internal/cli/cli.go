@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast/holdfast/command"
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/internal/settings"
 	"github.com/holdfast/holdfast/internal/version"
 	"github.com/holdfast/holdfast/outbox"
@@ -143,14 +144,23 @@ func (a *app) database(ctx context.Context) (*pgxpool.Pool, error) {
 	return a.pool, nil
 }
 
-// withOperator makes a command's RunE of a function that needs an operator.
+// withOperator makes a command's RunE of a function that acts.
 func (a *app) withOperator(run func(*cobra.Command, *inbox.Operator) error) func(*cobra.Command, []string) error {
+	return onDatabase(a, inbox.NewOperator, run)
+}
+
+// withViews makes a command's RunE of a function that only reads.
+func (a *app) withViews(run func(*cobra.Command, *inspect.Views) error) func(*cobra.Command, []string) error {
+	return onDatabase(a, inspect.New, run)
+}
+
+func onDatabase[T any](a *app, open func(*pgxpool.Pool) T, run func(*cobra.Command, T) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		pool, err := a.database(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return run(cmd, inbox.NewOperator(pool))
+		return run(cmd, open(pool))
 	}
 }
 

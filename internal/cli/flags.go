@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inboxdb"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 // nonEmpty is a flag that picks. An empty value, as from an unset shell variable,
@@ -62,7 +64,7 @@ func (a *app) consumerFlag(cmd *cobra.Command, to *string) {
 	cmd.Flags().Var(nonEmpty{to}, "consumer", "the consumer's name")
 	_ = cmd.RegisterFlagCompletionFunc("consumer", func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if pool, err := a.database(cmd.Context()); err == nil {
-			names, _ = inbox.NewOperator(pool).ConsumerNames(cmd.Context())
+			names, _ = inspect.New(pool).ConsumerNames(cmd.Context())
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	})
@@ -81,8 +83,8 @@ func (a *app) filterFlags(cmd *cobra.Command, f *inbox.Filter) {
 	flags.Var(nonEmpty{&f.Cause}, "cause", "the code of a cause, as status prints it")
 	flags.Var(nonEmpty{&f.ID}, "id", "one stored record, as show prints it")
 	flags.Var(nonEmpty{&f.Revision}, "revision", "only if the record still has this revision, as --json prints it")
-	complete(cmd, "state", inbox.States()...)
-	complete(cmd, "reason", inbox.Reasons()...)
+	complete(cmd, "state", inboxdb.States()...)
+	complete(cmd, "reason", inboxdb.Reasons()...)
 }
 
 func complete(cmd *cobra.Command, flag string, values ...string) {
@@ -95,7 +97,7 @@ func mandatory(cmd *cobra.Command, flags ...string) {
 	}
 }
 
-func pageFlags(cmd *cobra.Command, page *inbox.Page) {
+func pageFlags(cmd *cobra.Command, page *inspect.Page) {
 	cmd.Flags().IntVar(&page.Limit, "limit", 100, "print at most this many")
 	cmd.Flags().IntVar(&page.Offset, "offset", 0, "pass over this many first")
 }

@@ -8,16 +8,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 func (a *app) listCommand() *cobra.Command {
 	var filter inbox.Filter
-	var page inbox.Page
+	var page inspect.Page
 	cmd := &cobra.Command{
 		Use: "list", Short: "List unsettled events", Args: cobra.NoArgs,
 		Example: "  holdfast list --state parked --since 2h\n  holdfast list --reason conflict --json",
-		RunE: a.withOperator(func(cmd *cobra.Command, o *inbox.Operator) error {
-			listing, err := o.List(cmd.Context(), filter, page)
+		RunE: a.withViews(func(cmd *cobra.Command, v *inspect.Views) error {
+			listing, err := v.List(cmd.Context(), filter, page)
 			if err != nil {
 				return err
 			}
@@ -35,7 +36,7 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) events(listing inbox.Listing) {
+func (p *printer) events(listing inspect.Listing) {
 	p.row("CONSUMER", "KEY", "SEQUENCE", "EVENT", "TYPE", "STATE", "REASON", "ATTEMPTS", "AGE", "DETAIL")
 	for _, e := range listing.Events {
 		p.row(e.Consumer, shorten(e.Key, 64), optional(e.Sequence), shorten(e.EventID, 64), shorten(e.Type, 40),
@@ -46,7 +47,7 @@ func (p *printer) events(listing inbox.Listing) {
 	}
 }
 
-func stateOf(e inbox.Unsettled) string {
+func stateOf(e inspect.Unsettled) string {
 	if e.Request != "" {
 		return fmt.Sprintf("%s (%s requested)", e.State, e.Request)
 	}
@@ -55,11 +56,11 @@ func stateOf(e inbox.Unsettled) string {
 
 func (a *app) historyCommand() *cobra.Command {
 	var consumer string
-	var page inbox.Page
+	var page inspect.Page
 	cmd := &cobra.Command{
 		Use: "history", Short: "List operators' actions, newest first", Args: cobra.NoArgs,
-		RunE: a.withOperator(func(cmd *cobra.Command, o *inbox.Operator) error {
-			actions, err := o.History(cmd.Context(), consumer, page)
+		RunE: a.withViews(func(cmd *cobra.Command, v *inspect.Views) error {
+			actions, err := v.History(cmd.Context(), consumer, page)
 			if err != nil {
 				return err
 			}
@@ -77,7 +78,7 @@ func (a *app) historyCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) actions(actions []inbox.Action) {
+func (p *printer) actions(actions []inspect.Action) {
 	p.row("ID", "WHEN", "WHO", "CONSUMER", "ACTION", "DONE", "WHY")
 	for _, action := range actions {
 		done := fmt.Sprint(action.Done)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 // print writes a result: as JSON with --json, and otherwise through text.
@@ -66,7 +66,7 @@ func (p *printer) heading(format string, args ...any) {
 	p.line(format, args...)
 }
 
-func (p *printer) advice(all []inbox.Advice) {
+func (p *printer) advice(all []inspect.Advice) {
 	for _, advice := range all {
 		p.line("  # %s", advice.When)
 		p.line("  %s", advice.Command)

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 // shown is what the command show prints.
 type shown struct {
-	Keys   []inbox.Story       `json:"keys"`
-	Events []inbox.StoredEvent `json:"events,omitempty"`
+	Keys   []inspect.Story       `json:"keys"`
+	Events []inspect.StoredEvent `json:"events,omitempty"`
 }
 
 // mostShown caps the events whose keys, or bytes, one command shows.
@@ -38,8 +39,8 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.withOperator(func(cmd *cobra.Command, o *inbox.Operator) error {
-			s, err := gather(cmd.Context(), o, filter)
+		RunE: a.withViews(func(cmd *cobra.Command, v *inspect.Views) error {
+			s, err := gather(cmd.Context(), v, filter)
 			if err != nil {
 				return err
 			}
@@ -60,8 +61,8 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func gather(ctx context.Context, o *inbox.Operator, f inbox.Filter) (s shown, err error) {
-	listing, err := o.List(ctx, f, inbox.Page{Limit: mostShown})
+func gather(ctx context.Context, v *inspect.Views, f inbox.Filter) (s shown, err error) {
+	listing, err := v.List(ctx, f, inspect.Page{Limit: mostShown})
 	if err != nil {
 		return s, err
 	}
@@ -70,7 +71,7 @@ func gather(ctx context.Context, o *inbox.Operator, f inbox.Filter) (s shown, er
 	for _, e := range listing.Events {
 		subjects = append(subjects, subject{e.Consumer, e.Key})
 		if f.EventID != "" || f.ID != "" {
-			stored, err := o.Event(ctx, e.ID)
+			stored, err := v.Event(ctx, e.ID)
 			if err != nil {
 				return s, err
 			}
@@ -80,7 +81,7 @@ func gather(ctx context.Context, o *inbox.Operator, f inbox.Filter) (s shown, er
 	if f == (inbox.Filter{Consumer: f.Consumer, Key: f.Key}) && f.Key != "" { // a key has a story even if nothing waits
 		names := []string{f.Consumer}
 		if f.Consumer == "" {
-			if names, err = o.ConsumerNames(ctx); err != nil {
+			if names, err = v.ConsumerNames(ctx); err != nil {
 				return s, err
 			}
 		}
@@ -90,7 +91,7 @@ func gather(ctx context.Context, o *inbox.Operator, f inbox.Filter) (s shown, er
 		}
 	}
 	for _, subject := range slices.Compact(subjects) {
-		story, err := o.Story(ctx, subject.consumer, subject.key)
+		story, err := v.Story(ctx, subject.consumer, subject.key)
 		if err != nil {
 			return s, err
 		}
@@ -104,7 +105,7 @@ func gather(ctx context.Context, o *inbox.Operator, f inbox.Filter) (s shown, er
 	return s, nil
 }
 
-func (p *printer) story(s inbox.Story) {
+func (p *printer) story(s inspect.Story) {
 	p.line("Key %q of consumer %s (%s)", s.Key, s.Consumer, s.Contract)
 	for _, t := range s.Timelines {
 		p.heading("%s", t.Summary)
@@ -137,7 +138,7 @@ func (p *printer) story(s inbox.Story) {
 	}
 }
 
-func (p *printer) record(e inbox.StoredEvent) {
+func (p *printer) record(e inspect.StoredEvent) {
 	p.heading("Record %s of consumer %s", e.ID, e.Consumer)
 	p.row("  Event", fmt.Sprintf("%q, of type %q, version %d", e.EventID, e.Type, e.Version))
 	p.row("  State", stateOf(e.Unsettled)+", "+e.Reason)

@@ -8,14 +8,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/outbox"
 )
 
 // status is what the command of that name prints.
 type status struct {
-	Consumers []inbox.ConsumerStatus `json:"consumers"`
-	Causes    []inbox.Cause          `json:"causes"`
-	Outbox    outbox.Counts          `json:"outbox"`
+	Consumers []inspect.ConsumerStatus `json:"consumers"`
+	Causes    []inspect.Cause          `json:"causes"`
+	Outbox    outbox.Counts            `json:"outbox"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -23,18 +24,18 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the consumers, and their unsettled events counted by cause", Args: cobra.NoArgs,
 		Example: "  holdfast status\n  holdfast status --consumer stock-projector   # with its partitions",
-		RunE: a.withOperator(func(cmd *cobra.Command, o *inbox.Operator) (err error) {
+		RunE: a.withViews(func(cmd *cobra.Command, v *inspect.Views) (err error) {
 			var s status
-			if s.Causes, err = o.Causes(cmd.Context(), filter); err != nil {
+			if s.Causes, err = v.Causes(cmd.Context(), filter); err != nil {
 				return err
 			}
-			if s.Consumers, err = o.Consumers(cmd.Context()); err != nil {
+			if s.Consumers, err = v.Consumers(cmd.Context()); err != nil {
 				return err
 			}
 			if s.Outbox, err = outbox.Count(cmd.Context(), a.pool); err != nil {
 				return err
 			}
-			s.Consumers = slices.DeleteFunc(s.Consumers, func(c inbox.ConsumerStatus) bool {
+			s.Consumers = slices.DeleteFunc(s.Consumers, func(c inspect.ConsumerStatus) bool {
 				return filter.Consumer != "" && c.Name != filter.Consumer
 			})
 			return a.print(cmd, s, func(p *printer) {
@@ -51,7 +52,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) consumers(consumers []inbox.ConsumerStatus) {
+func (p *printer) consumers(consumers []inspect.ConsumerStatus) {
 	if len(consumers) == 0 {
 		p.line("No consumer has started on this database.")
 		return
@@ -77,7 +78,7 @@ func (p *printer) consumers(consumers []inbox.ConsumerStatus) {
 	}
 }
 
-func (p *printer) partitions(partitions []inbox.PartitionStatus) {
+func (p *printer) partitions(partitions []inspect.PartitionStatus) {
 	if len(partitions) == 0 {
 		return
 	}
@@ -94,7 +95,7 @@ func (p *printer) partitions(partitions []inbox.PartitionStatus) {
 	}
 }
 
-func (p *printer) causes(causes []inbox.Cause) {
+func (p *printer) causes(causes []inspect.Cause) {
 	if len(causes) == 0 {
 		p.heading("No unsettled events.")
 		return
@@ -104,8 +105,8 @@ func (p *printer) causes(causes []inbox.Cause) {
 	for _, c := range causes {
 		p.row(c.Count, c.Consumer, c.State, c.Reason, shorten(c.Type, 40), age(time.Since(c.Oldest)), c.Code, shorten(c.Detail, 160))
 	}
-	if len(causes) == inbox.MaxCauses {
-		p.line("These are the %d largest groups; flags narrow them down.", inbox.MaxCauses)
+	if len(causes) == inspect.MaxCauses {
+		p.line("These are the %d largest groups; flags narrow them down.", inspect.MaxCauses)
 	}
 	for _, c := range causes { // only a retry is safe to suggest for events that nobody has looked at
 		if advice := c.Advice(); len(advice) > 0 && advice[0].Verb == inbox.Retry {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 //go:embed page
@@ -25,6 +26,7 @@ type Console struct {
 	access   Access
 	pool     *pgxpool.Pool
 	operator *inbox.Operator
+	views    *inspect.Views
 	monitor  *monitor
 }
 
@@ -34,7 +36,7 @@ func New(pool *pgxpool.Pool, access Access) (*Console, error) {
 	if err := access.check(); err != nil {
 		return nil, err
 	}
-	return &Console{access: access, pool: pool, operator: inbox.NewOperator(pool), monitor: newMonitor(pool)}, nil
+	return &Console{access: access, pool: pool, operator: inbox.NewOperator(pool), views: inspect.New(pool), monitor: newMonitor(pool)}, nil
 }
 
 // Serve samples the database and answers requests, until ctx ends. It calls

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -30,14 +31,14 @@ type overview struct {
 }
 
 type consumer struct {
-	inbox.ConsumerStatus
+	inspect.ConsumerStatus
 	Samples []point `json:"samples"`
 }
 
 type cause struct {
-	inbox.Cause
-	Filter inbox.Filter   `json:"filter"`
-	Advice []inbox.Advice `json:"advice"`
+	inspect.Cause
+	Filter inbox.Filter     `json:"filter"`
+	Advice []inspect.Advice `json:"advice"`
 }
 
 // point is one sample, for the charts. What is unknown is nil, and is drawn as a gap.
@@ -101,17 +102,17 @@ func (m *monitor) look(ctx context.Context) bool {
 }
 
 type survey struct {
-	consumers []inbox.ConsumerStatus
-	causes    []inbox.Cause
+	consumers []inspect.ConsumerStatus
+	causes    []inspect.Cause
 	outbox    outbox.Counts
 }
 
 func (m *monitor) survey(ctx context.Context) (s survey, err error) {
-	operator := inbox.NewOperator(m.pool)
-	if s.consumers, err = operator.Consumers(ctx); err != nil {
+	views := inspect.New(m.pool)
+	if s.consumers, err = views.Consumers(ctx); err != nil {
 		return s, err
 	}
-	if s.causes, err = operator.Causes(ctx, inbox.Filter{}); err != nil {
+	if s.causes, err = views.Causes(ctx, inbox.Filter{}); err != nil {
 		return s, err
 	}
 	s.outbox, err = outbox.Count(ctx, m.pool)
@@ -132,7 +133,7 @@ func (o *overview) next(now time.Time, found survey) *overview {
 	for _, c := range o.Consumers {
 		before[c.Name] = c
 	}
-	next := &overview{At: now, MoreCauses: len(found.causes) == inbox.MaxCauses, Outbox: found.outbox}
+	next := &overview{At: now, MoreCauses: len(found.causes) == inspect.MaxCauses, Outbox: found.outbox}
 	for _, status := range found.consumers {
 		s := point{At: now, Oldest: new(status.OldestSeconds)}
 		if status.Readers > 0 { // only a reader learns of new records
@@ -157,7 +158,7 @@ func (c consumer) with(s point) []point {
 }
 
 // recordsRead leaves out partitions that are new, or were moved back.
-func recordsRead(before, after []inbox.PartitionStatus) (records int64) {
+func recordsRead(before, after []inspect.PartitionStatus) (records int64) {
 	type place struct {
 		topic     string
 		partition int32

@@ -9,15 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 // readUpTo is a survey of one consumer, with an offset for each partition.
 func readUpTo(readers int, offsets ...int64) survey {
-	status := inbox.ConsumerStatus{Name: "c", Readers: readers, Lag: 3}
+	status := inspect.ConsumerStatus{Name: "c", Readers: readers, Lag: 3}
 	for partition, offset := range offsets {
-		status.Partitions = append(status.Partitions, inbox.PartitionStatus{Partition: int32(partition), Offset: offset})
+		status.Partitions = append(status.Partitions, inspect.PartitionStatus{Partition: int32(partition), Offset: offset})
 	}
-	return survey{consumers: []inbox.ConsumerStatus{status}}
+	return survey{consumers: []inspect.ConsumerStatus{status}}
 }
 
 func TestSamples(t *testing.T) {

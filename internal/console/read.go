@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inboxdb"
+	"github.com/holdfast/holdfast/internal/inspect"
 )
 
 // pageSize is known to the page too.
@@ -17,7 +19,7 @@ func (c *Console) overview(context.Context, url.Values) (*overview, error) {
 }
 
 type eventList struct {
-	inbox.Listing
+	inspect.Listing
 	// Choices are the values that a filter's fields may have.
 	Choices map[string][]string `json:"choices"`
 }
@@ -27,50 +29,50 @@ func (c *Console) events(ctx context.Context, query url.Values) (eventList, erro
 	if err != nil {
 		return eventList{}, err
 	}
-	listing, err := c.operator.List(ctx, inbox.Filter{
+	listing, err := c.views.List(ctx, inbox.Filter{
 		Consumer: query.Get("consumer"), Key: query.Get("key"), EventID: query.Get("event_id"),
 		State: query.Get("state"), Reason: query.Get("reason"), Type: query.Get("type"), Cause: query.Get("cause"),
 	}, page)
-	return eventList{listing, map[string][]string{"state": inbox.States(), "reason": inbox.Reasons()}}, err
+	return eventList{listing, map[string][]string{"state": inboxdb.States(), "reason": inboxdb.Reasons()}}, err
 }
 
-func (c *Console) key(ctx context.Context, query url.Values) (inbox.Story, error) {
-	return c.operator.Story(ctx, query.Get("consumer"), query.Get("key"))
+func (c *Console) key(ctx context.Context, query url.Values) (inspect.Story, error) {
+	return c.views.Story(ctx, query.Get("consumer"), query.Get("key"))
 }
 
-func (c *Console) history(ctx context.Context, query url.Values) ([]inbox.Action, error) {
+func (c *Console) history(ctx context.Context, query url.Values) ([]inspect.Action, error) {
 	page, err := pageOf(query)
 	if err != nil {
 		return nil, err
 	}
-	return c.operator.History(ctx, query.Get("consumer"), page)
+	return c.views.History(ctx, query.Get("consumer"), page)
 }
 
-func pageOf(query url.Values) (inbox.Page, error) {
+func pageOf(query url.Values) (inspect.Page, error) {
 	if !query.Has("offset") {
-		return inbox.Page{Limit: pageSize}, nil
+		return inspect.Page{Limit: pageSize}, nil
 	}
 	offset, err := strconv.Atoi(query.Get("offset"))
 	if err != nil || offset < 0 {
-		return inbox.Page{}, badRequest("the offset must be a whole number")
+		return inspect.Page{}, badRequest("the offset must be a whole number")
 	}
-	return inbox.Page{Offset: offset, Limit: pageSize}, nil
+	return inspect.Page{Offset: offset, Limit: pageSize}, nil
 }
 
-// shownEvent is an [inbox.StoredEvent] whose bytes are made readable.
+// shownEvent is an [inspect.StoredEvent] whose bytes are made readable.
 type shownEvent struct {
-	inbox.Unsettled
-	RecordKey content          `json:"record_key"`
-	Headers   content          `json:"headers"`
-	Value     content          `json:"value"`
-	FirstCopy *inbox.FirstCopy `json:"first_copy"`
+	inspect.Unsettled
+	RecordKey content            `json:"record_key"`
+	Headers   content            `json:"headers"`
+	Value     content            `json:"value"`
+	FirstCopy *inspect.FirstCopy `json:"first_copy"`
 	// FirstValue is set while a conflict's first copy is unsettled.
-	FirstValue *content       `json:"first_value"`
-	Advice     []inbox.Advice `json:"advice"`
+	FirstValue *content         `json:"first_value"`
+	Advice     []inspect.Advice `json:"advice"`
 }
 
 func (c *Console) event(ctx context.Context, query url.Values) (shownEvent, error) {
-	e, err := c.operator.Event(ctx, query.Get("id"))
+	e, err := c.views.Event(ctx, query.Get("id"))
 	if err != nil {
 		return shownEvent{}, err
 	}

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/relay"
@@ -102,7 +103,7 @@ func TestADiscardLetsTheKeyGoOnAndIsRecorded(t *testing.T) {
 	r.expectLeft(0, 0)
 	assert.Equal(t, map[string][]string{"k": {"2"}}, r.firsts(topic))
 
-	history, err := inbox.NewOperator(r.pool).History(r.ctx, "", inbox.Page{})
+	history, err := inspect.New(r.pool).History(r.ctx, "", inspect.Page{})
 	require.NoError(t, err)
 	require.Len(t, history, 1)
 	assert.Equal(t, []string{"outbox discard", "operator", "a test"}, []string{history[0].Command, history[0].Who, history[0].Why})

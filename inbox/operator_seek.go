@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/holdfast/holdfast/internal/inboxdb"
 )
 
 // Seek moves resume points.
@@ -27,13 +29,13 @@ func (o *Operator) Seek(ctx context.Context, s Seek) (Report, error) {
 	if err := s.check(); err != nil {
 		return Report{}, err
 	}
-	c, err := o.consumer(ctx, s.Consumer)
+	c, err := inboxdb.Named(ctx, o.pool, s.Consumer)
 	if err != nil {
 		return Report{}, err
 	}
 	const points = `holdfast.resume where consumer = $1 and $2 in (topic, '') and partition = coalesce($3, partition)`
 	var count int
-	err = o.pool.QueryRow(ctx, `select count(*) from `+points, c.id, s.Topic, s.Partition).Scan(&count)
+	err = o.pool.QueryRow(ctx, `select count(*) from `+points, c.ID, s.Topic, s.Partition).Scan(&count)
 	switch {
 	case err != nil:
 		return Report{}, err
@@ -51,7 +53,7 @@ func (o *Operator) Seek(ctx context.Context, s Seek) (Report, error) {
 			tag, err := tx.Exec(ctx, `
 				update holdfast.resume set "offset" = $4, leader_epoch = -1, caught_up_at = null, reader = null, updated_at = now()
 				where consumer = $1 and (topic, partition) in (select topic, partition from `+points+` order by 1, 2 for update)`,
-				c.id, s.Topic, s.Partition, s.To)
+				c.ID, s.Topic, s.Partition, s.To)
 			return int(tag.RowsAffected()), err
 		},
 	}, Report{})
@@ -63,46 +65,10 @@ func (o *Operator) Seek(ctx context.Context, s Seek) (Report, error) {
 
 func (s Seek) target() (flags string) {
 	if s.Topic != "" {
-		flags += "--topic " + shellQuote(s.Topic) + " "
+		flags += "--topic " + inboxdb.ShellQuote(s.Topic) + " "
 	}
 	if s.Partition != nil {
 		flags += fmt.Sprintf("--partition %d ", *s.Partition)
 	}
 	return flags + "--to " + cmp.Or(map[int64]string{Earliest: "earliest", Latest: "latest"}[s.To], strconv.FormatInt(s.To, 10))
-}
-
-// Pause stops a consumer in all its instances, until [Operator.Resume]. Transactions
-// that have begun still commit.
-func (o *Operator) Pause(ctx context.Context, consumer string, intent Intent) (Report, error) {
-	return o.setPaused(ctx, "pause", consumer, true, intent)
-}
-
-// Resume lets a paused consumer go on.
-func (o *Operator) Resume(ctx context.Context, consumer string, intent Intent) (Report, error) {
-	return o.setPaused(ctx, "resume", consumer, false, intent)
-}
-
-func (o *Operator) setPaused(ctx context.Context, command, consumer string, paused bool, intent Intent) (Report, error) {
-	if err := intent.check(); err != nil {
-		return Report{}, err
-	}
-	c, err := o.consumer(ctx, consumer)
-	if err != nil {
-		return Report{}, err
-	}
-	if c.successor != 0 {
-		return Report{}, fmt.Errorf("%w: a rebuild has replaced consumer %q, which never runs again", ErrBadRequest, consumer)
-	}
-	var todo int
-	err = o.pool.QueryRow(ctx, `select count(*) from holdfast.consumer where id = $1 and paused <> $2`, c.id, paused).Scan(&todo)
-	if err != nil {
-		return Report{}, err
-	}
-	return o.run(ctx, job{
-		Intent: intent, command: command, consumer: consumer, total: todo,
-		step: func(tx pgx.Tx, _ int64, _, _ int) (int, error) {
-			tag, err := tx.Exec(ctx, `update holdfast.consumer set paused = $2 where id = $1 and paused <> $2`, c.id, paused)
-			return int(tag.RowsAffected()), err
-		},
-	}, Report{Matched: 1, Needless: 1 - todo})
 }

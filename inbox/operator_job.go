@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,7 +23,7 @@ type Intent struct {
 // Report is what an action did: to events, or for other actions to keys, partitions
 // or consumers. With an error, it tells of the part that has committed.
 type Report struct {
-	// Action is the [Action.ID], or 0 if there was nothing to record.
+	// Action is its id in "holdfast history", or 0 if there was nothing to record.
 	Action int64 `json:"action"`
 	DryRun bool  `json:"dry_run"`
 	// Matched is the sum of the four counts below, once the action has finished.
@@ -38,42 +37,10 @@ type Report struct {
 	Changed int `json:"changed_meanwhile"`
 }
 
-// Action is an entry of the history.
-type Action struct {
-	ID        int64     `json:"id"`
-	StartedAt time.Time `json:"started_at"`
-	// FinishedAt is nil while the action runs, and if it was cut short.
-	FinishedAt *time.Time `json:"finished_at"`
-	Command    string     `json:"command"`
-	// Consumer is empty for an action on all consumers.
-	Consumer string `json:"consumer"`
-	// Target is what else was picked, as flags of the holdfast tool.
-	Target string `json:"target"`
-	// Who is what the operator said. Role is the database's word.
-	Who  string `json:"who"`
-	Role string `json:"role"`
-	Why  string `json:"why"`
-	Done int64  `json:"done"`
-}
-
-// History returns the actions on a consumer, or on any if that is empty, newest first.
-func (o *Operator) History(ctx context.Context, consumer string, page Page) ([]Action, error) {
-	if _, _, err := o.where(ctx, Filter{Consumer: consumer}); err != nil {
-		return nil, err
-	}
-	return o.actions(ctx, `$1 = '' or consumer in ($1, '')`, page, consumer)
-}
-
-func (o *Operator) actions(ctx context.Context, where string, page Page, args ...any) ([]Action, error) {
-	return selectAll[Action](ctx, o.pool, `
-		select id, started_at, finished_at, command, consumer, target, who, role, why, done
-		from holdfast.action where `+where+` order by id desc`+page.clause(), args...)
-}
-
 func (i Intent) check() error {
 	switch {
 	case i.DryRun:
-	case strings.Trim(i.Why, " \t\r\n.") == "": // also the dots of a pasted Advice.Command
+	case strings.Trim(i.Why, " \t\r\n.") == "": // also the dots of a command pasted from the tool's advice
 		return fmt.Errorf("%w: an action needs a reason for the history (--why)", ErrBadRequest)
 	case strings.TrimSpace(i.Who) == "":
 		return fmt.Errorf("%w: an action needs a name for the history (--who)", ErrBadRequest)

@@ -1,4 +1,4 @@
-package inbox
+package inspect
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast/event"
+	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 )
 
@@ -54,17 +56,17 @@ type Listing struct {
 }
 
 // List returns the events that the filter picks, by consumer, key and place in the order.
-func (o *Operator) List(ctx context.Context, f Filter, page Page) (Listing, error) {
-	where, args, err := o.where(ctx, f)
+func (v *Views) List(ctx context.Context, f inbox.Filter, page Page) (Listing, error) {
+	where, args, err := inboxdb.Filter(f).Where(ctx, v.pool)
 	if err != nil {
 		return Listing{}, err
 	}
-	return o.list(ctx, where, `p.consumer, p.key collate "C", p.sequence, p.turn, p.id`, page, args...)
+	return v.list(ctx, where, `p.consumer, p.key collate "C", p.sequence, p.turn, p.id`, page, args...)
 }
 
-func (o *Operator) list(ctx context.Context, where, sorted string, page Page, args ...any) (l Listing, err error) {
+func (v *Views) list(ctx context.Context, where, sorted string, page Page, args ...any) (l Listing, err error) {
 	// The page is cut first, because the view works out each held event's detail.
-	l.Events, err = selectAll[Unsettled](ctx, o.pool, `
+	l.Events, err = inboxdb.SelectAll[Unsettled](ctx, v.pool, `
 		select u.id::text, p.revision, u.consumer, coalesce(u.event_id, ''), coalesce(u.type, ''), u.version,
 		       coalesce(u.key, ''), u.sequence, coalesce(u.producer, ''), u.state, u.reason, coalesce(u.detail, ''),
 		       u.waiting_for, u.attempts, u.retry_at, coalesce(u.request, ''), p.turn is not null,
@@ -74,7 +76,7 @@ func (o *Operator) list(ctx context.Context, where, sorted string, page Page, ar
 		lateral (select * from holdfast.unsettled where id = p.id limit 1) u
 		order by `+sorted, args...)
 	if err == nil {
-		err = o.pool.QueryRow(ctx, `select count(*) from holdfast.pending p where `+where, args...).Scan(&l.Total)
+		err = v.pool.QueryRow(ctx, `select count(*) from holdfast.pending p where `+where, args...).Scan(&l.Total)
 	}
 	return l, err
 }
@@ -103,24 +105,24 @@ type FirstCopy struct {
 	Value []byte `json:"value"`
 }
 
-// Event returns the event with that [Unsettled.ID], or [ErrNotFound].
-func (o *Operator) Event(ctx context.Context, id string) (StoredEvent, error) {
+// Event returns the event with that [Unsettled.ID], or [inbox.ErrNotFound].
+func (v *Views) Event(ctx context.Context, id string) (StoredEvent, error) {
 	if id == "" {
-		return StoredEvent{}, fmt.Errorf("%w: name an event", ErrBadRequest)
+		return StoredEvent{}, fmt.Errorf("%w: name an event", inbox.ErrBadRequest)
 	}
-	found, err := o.List(ctx, Filter{ID: id}, Page{})
+	found, err := v.List(ctx, inbox.Filter{ID: id}, Page{})
 	if err != nil {
 		return StoredEvent{}, err
 	}
-	records, err := selectAll[struct {
+	records, err := inboxdb.SelectAll[struct {
 		Key, Value []byte
 		Headers    [][]byte
-	}](ctx, o.pool, `select record_key, value, headers from holdfast.pending where id = $1`, id)
+	}](ctx, v.pool, `select record_key, value, headers from holdfast.pending where id = $1`, id)
 	if err != nil {
 		return StoredEvent{}, err
 	}
 	if len(found.Events) == 0 || len(records) == 0 {
-		return StoredEvent{}, fmt.Errorf("%w: no unsettled event has the id %s; it may have settled", ErrNotFound, id)
+		return StoredEvent{}, fmt.Errorf("%w: no unsettled event has the id %s; it may have settled", inbox.ErrNotFound, id)
 	}
 	e := StoredEvent{Unsettled: found.Events[0], RecordKey: records[0].Key, Value: records[0].Value}
 	for headers := records[0].Headers; len(headers) >= 2; headers = headers[2:] {
@@ -130,7 +132,7 @@ func (o *Operator) Event(ctx context.Context, id string) (StoredEvent, error) {
 	if order.Reason(e.Reason) != order.Conflict {
 		return e, nil
 	}
-	first, err := selectAll[FirstCopy](ctx, o.pool, `
+	first, err := inboxdb.SelectAll[FirstCopy](ctx, v.pool, `
 		select case when i.fingerprint is null then 'discarded' else coalesce(f.state, 'settled') end,
 		       i.sequence, i.topic, i.partition, i."offset", i.received_at, f.value
 		from holdfast.pending p join holdfast.inbox i on i.id = p.line left join holdfast.pending f on f.id = i.id

@@ -1,4 +1,4 @@
-package inbox
+package inspect
 
 import (
 	"context"
@@ -7,7 +7,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/order"
 )
 
@@ -72,52 +74,52 @@ type storyStream struct {
 }
 
 // Story tells of a key. The empty key stands for the events that have none.
-func (o *Operator) Story(ctx context.Context, consumer, key string) (Story, error) {
-	c, err := o.consumer(ctx, consumer)
+func (v *Views) Story(ctx context.Context, consumer, key string) (Story, error) {
+	c, err := inboxdb.Named(ctx, v.pool, consumer)
 	if err != nil {
 		return Story{}, err
 	}
 	story := Story{
-		Consumer: consumer, Key: key, Contract: string(c.rules.Contract), Numbered: c.rules.Numbered(),
+		Consumer: consumer, Key: key, Contract: string(c.Rules.Contract), Numbered: c.Rules.Numbered(),
 		Timelines: []Timeline{}, Advice: []Advice{},
 	}
-	streams, err := o.streamsOf(ctx, c, key)
+	streams, err := v.streamsOf(ctx, c, key)
 	if err != nil {
 		return Story{}, err
 	}
 	for _, s := range streams {
-		t, err := o.timeline(ctx, c.rules, s)
+		t, err := v.timeline(ctx, c.Rules, s)
 		if err != nil {
 			return Story{}, err
 		}
 		story.Timelines, story.Advice = append(story.Timelines, t), append(story.Advice, t.advice()...)
 	}
-	story.Aside, err = o.list(ctx, `p.consumer = $1 and coalesce(p.key, '') = $2 and p.turn is null`,
-		`p.sequence, p.id`, Page{Limit: storyLength}, c.id, key)
+	story.Aside, err = v.list(ctx, `p.consumer = $1 and coalesce(p.key, '') = $2 and p.turn is null`,
+		`p.sequence, p.id`, Page{Limit: storyLength}, c.ID, key)
 	if err != nil {
 		return Story{}, err
 	}
 	for _, e := range story.Aside.Events[:min(len(story.Aside.Events), 3)] {
 		story.Advice = append(story.Advice, e.advice()...)
 	}
-	story.Actions, err = o.actions(ctx, `id in (
+	story.Actions, err = v.actions(ctx, `id in (
 		select action from holdfast.action_event where consumer = $1 and hashtext(key) = hashtext($2) and key = $2)`,
-		Page{Limit: storyLength}, c.id, key)
+		Page{Limit: storyLength}, c.ID, key)
 	return story, err
 }
 
-func (o *Operator) timeline(ctx context.Context, rules order.Rules, s storyStream) (t Timeline, err error) {
+func (v *Views) timeline(ctx context.Context, rules order.Rules, s storyStream) (t Timeline, err error) {
 	var lines [][16]byte // pending rows are indexed by line, and not by stream
 	for producer := range strings.SplitSeq(string(s.Lines), "\x00") {
 		lines = append(lines, ident.Line(s.ID, producer))
 	}
 	t = Timeline{Producer: s.Producer, Position: s.Position, Started: s.Position >= rules.First, Skipped: s.Skipped}
-	t.Waiting, err = o.list(ctx, `p.line = any ($1) and p.turn is not null`, `p.turn, p.id`, Page{Limit: storyLength}, lines)
+	t.Waiting, err = v.list(ctx, `p.line = any ($1) and p.turn is not null`, `p.turn, p.id`, Page{Limit: storyLength}, lines)
 	if err != nil {
 		return t, err
 	}
 	var turn *int64
-	err = o.pool.QueryRow(ctx, `select min(turn) from holdfast.pending where line = any ($1)`, lines).Scan(&turn)
+	err = v.pool.QueryRow(ctx, `select min(turn) from holdfast.pending where line = any ($1)`, lines).Scan(&turn)
 	if hasGaps(rules) && turn != nil && *turn-1 > s.Position {
 		t.Missing = &Range{s.Position + 1, *turn - 1}
 	}
@@ -130,9 +132,9 @@ func hasGaps(r order.Rules) bool {
 }
 
 // streamsOf finds the streams in which the key's events wait, and those named after it.
-func (o *Operator) streamsOf(ctx context.Context, c registered, key string) ([]storyStream, error) {
-	streamKey, _ := c.rules.Stream(key, "")
-	return selectAll[storyStream](ctx, o.pool, `
+func (v *Views) streamsOf(ctx context.Context, c inboxdb.Consumer, key string) ([]storyStream, error) {
+	streamKey, _ := c.Rules.Stream(key, "")
+	return inboxdb.SelectAll[storyStream](ctx, v.pool, `
 		select id, coalesce(nullif(producer, ''), owner, ''), position,
 		       coalesce(contenders, convert_to(owner, 'UTF8')),
 		       (select coalesce(json_agg(k order by first), '[]')
@@ -143,7 +145,7 @@ func (o *Operator) streamsOf(ctx context.Context, c registered, key string) ([]s
 			union all select $3::uuid
 			union all (select id from holdfast.stream where $4 and consumer = $1 and key = $2 limit $5)))
 		order by 2, id`,
-		c.id, key, uuid.UUID(ident.Stream(c.id, streamKey, "")), c.rules.Producers == order.Separate, storyLength)
+		c.ID, key, uuid.UUID(ident.Stream(c.ID, streamKey, "")), c.Rules.Producers == order.Separate, storyLength)
 }
 
 func (t Timeline) settled(rules order.Rules) string {
@@ -178,7 +180,7 @@ func (t Timeline) advice() []Advice {
 	}
 	front := t.Waiting.Events[0]
 	if t.Missing != nil {
-		return []Advice{advise(fmt.Sprintf("if the producer can't send %s again", t.Missing), AcceptGap, front.filter(), false)}
+		return []Advice{advise(fmt.Sprintf("if the producer can't send %s again", t.Missing), inbox.AcceptGap, front.filter(), false)}
 	}
 	return front.advice()
 }

@@ -1,8 +1,11 @@
-package inbox
+package inspect
 
 import (
 	"context"
 	"time"
+
+	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 )
 
 // ConsumerStatus is how a consumer is doing.
@@ -31,7 +34,7 @@ type ConsumerStatus struct {
 	Partitions    []PartitionStatus `json:"partitions"`
 }
 
-// PartitionStatus is a resume point. Offset is [Earliest] or [Latest] from a seek
+// PartitionStatus is a resume point. Offset is [inbox.Earliest] or [inbox.Latest] from a seek
 // until a reader has resolved it.
 type PartitionStatus struct {
 	Topic     string    `json:"topic"`
@@ -43,9 +46,9 @@ type PartitionStatus struct {
 }
 
 // Consumers returns all consumers, by name.
-func (o *Operator) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
-	return selectAll[ConsumerStatus](ctx, o.pool, `
-		select c.name, c.contract, c.scope, c.paused, coalesce(live.name, ''), coalesce((`+progressSQL+`), 0),
+func (v *Views) Consumers(ctx context.Context) ([]ConsumerStatus, error) {
+	return inboxdb.SelectAll[ConsumerStatus](ctx, v.pool, `
+		select c.name, c.contract, c.scope, c.paused, coalesce(live.name, ''), coalesce((`+inboxdb.ProgressSQL+`), 0),
 		       coalesce((select name from holdfast.consumer where id = c.successor), ''), r.readers, coalesce(r.lag, 0)::int8,
 		       coalesce(p.held, 0), coalesce(p.retrying, 0), coalesce(p.parked, 0),
 		       greatest(extract(epoch from now() - p.oldest), 0)::float8, coalesce(r.partitions, '[]')
@@ -82,21 +85,21 @@ type Cause struct {
 }
 
 // Filter picks the cause's events.
-func (c Cause) Filter() Filter {
-	return Filter{Consumer: c.Consumer, State: c.State, Reason: c.Reason, Type: c.Type, Cause: c.Code}
+func (c Cause) Filter() inbox.Filter {
+	return inbox.Filter{Consumer: c.Consumer, State: c.State, Reason: c.Reason, Type: c.Type, Cause: c.Code}
 }
 
-// MaxCauses is the most that [Operator.Causes] returns.
+// MaxCauses is the most that [Views.Causes] returns.
 const MaxCauses = 200
 
 // Causes groups the events that the filter picks. The largest group comes first,
 // and held events last, since they are usually the others' consequence.
-func (o *Operator) Causes(ctx context.Context, f Filter) ([]Cause, error) {
-	where, args, err := o.where(ctx, f)
+func (v *Views) Causes(ctx context.Context, f inbox.Filter) ([]Cause, error) {
+	where, args, err := inboxdb.Filter(f).Where(ctx, v.pool)
 	if err != nil {
 		return nil, err
 	}
-	causes, err := selectAll[Cause](ctx, o.pool, `
+	causes, err := inboxdb.SelectAll[Cause](ctx, v.pool, `
 		select c.name, g.state, g.reason, coalesce(g.type, ''), coalesce(g.cause, ''),
 		       coalesce(g.detail, 'waiting for an earlier event that is missing or unsettled'), g.count, g.oldest, g.newest
 		from (select consumer, state, reason, case when state <> 'held' then type end as type, cause,

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/holdfast/holdfast/internal/ident"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 )
 
 // gap is a stream with its first waiting event.
@@ -23,7 +24,7 @@ const frontsSQL = `
 	where %s order by s.id, f.turn, f.id`
 
 func (o *Operator) acceptGaps(ctx context.Context, r Request, where string, args []any) (Report, error) {
-	all, err := selectAll[gap](ctx, o.pool, fmt.Sprintf(frontsSQL, `
+	all, err := inboxdb.SelectAll[gap](ctx, o.pool, fmt.Sprintf(frontsSQL, `
 		s.consumer in (select id from holdfast.consumer where contract in ('contiguous', 'chained'))
 		and s.id in (select stream from holdfast.pending p where p.state = 'held' and `+where+`)`), args...)
 	if err != nil {
