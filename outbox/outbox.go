@@ -4,6 +4,9 @@
 // A message is sent at least once if its transaction commits, and never if it
 // doesn't. The messages of one key and topic first appear in commit order: a
 // transaction that has written one makes other writers of that key wait until it ends.
+//
+// A message that Kafka refuses stays stored, and stops only its own key, until
+// "holdfast outbox" retries or discards it.
 package outbox
 
 import (
@@ -26,7 +29,7 @@ import (
 	"github.com/holdfast/holdfast/internal/topics"
 )
 
-// IDHeader is the Kafka header that carries a message's id.
+// IDHeader is the Kafka header that carries a message's id, the same in every repeat.
 const IDHeader = "message_id"
 
 // Migrate creates or updates the outbox's tables. Any number of processes may call

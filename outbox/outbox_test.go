@@ -96,13 +96,3 @@ func TestManyKeysTakeNoRoomInTheLockTable(t *testing.T) {
 	require.NoError(t, tx.QueryRow(ctx, `select count(*) from pg_locks where pid = pg_backend_pid()`).Scan(&locks))
 	assert.Less(t, locks, 20)
 }
-
-func TestADatabaseWithoutAnOutboxCountsAsEmpty(t *testing.T) {
-	pool := pgtest.Pool(t)
-	counts, err := outbox.Count(t.Context(), pool)
-	require.NoError(t, err)
-	assert.Zero(t, counts)
-	list, err := outbox.List(t.Context(), pool, outbox.Filter{}, 0)
-	require.NoError(t, err)
-	assert.Empty(t, list)
-}

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast/inbox"
-	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/internal/outboxdb"
+	"github.com/holdfast/holdfast/internal/unsendable"
 )
 
 func (a *app) outboxCommand() *cobra.Command {
@@ -19,11 +20,11 @@ func (a *app) outboxCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		a.outboxListCommand(),
-		a.outboxActionCommand(outbox.Retry, "Asked for a retry of", &cobra.Command{
+		a.outboxActionCommand(unsendable.Retry, "Asked for a retry of", &cobra.Command{
 			Use: "retry", Short: "Offer refused messages to Kafka again; those behind them follow in order",
 			Example: "  holdfast outbox retry --topic stock.events --why 'raised max.message.bytes'",
 		}),
-		a.outboxActionCommand(outbox.Discard, "Discarded", &cobra.Command{
+		a.outboxActionCommand(unsendable.Discard, "Discarded", &cobra.Command{
 			Use: "discard", Short: "Drop refused messages; their keys go on",
 			Long: "Drops refused messages, and their keys go on. This can't be undone. A numbered event leaves\n" +
 				"a gap, at which its consumers wait until 'holdfast accept-gap'.",
@@ -32,14 +33,14 @@ func (a *app) outboxCommand() *cobra.Command {
 	return cmd
 }
 
-func outboxFilterFlags(cmd *cobra.Command, f *outbox.Filter) {
+func outboxFilterFlags(cmd *cobra.Command, f *unsendable.Filter) {
 	cmd.Flags().Var(nonEmpty{&f.ID}, "id", "the message's id")
 	cmd.Flags().Var(nonEmpty{&f.Topic}, "topic", "the messages' topic")
 	cmd.Flags().Var(nonEmpty{&f.Key}, "key", "the messages' key")
 }
 
 func (a *app) outboxListCommand() *cobra.Command {
-	var filter outbox.Filter
+	var filter unsendable.Filter
 	var limit int
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the messages that Kafka has refused, oldest first", Args: cobra.NoArgs,
@@ -51,11 +52,11 @@ func (a *app) outboxListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			messages, err := outbox.List(cmd.Context(), pool, filter, limit)
+			messages, err := unsendable.List(cmd.Context(), pool, filter, limit)
 			if err != nil {
 				return err
 			}
-			return a.print(cmd, messages, func(p *printer) { p.unsendable(messages, limit) })
+			return a.print(cmd, messages, func(p *printer) { p.messages(messages, limit) })
 		},
 	}
 	outboxFilterFlags(cmd, &filter)
@@ -63,7 +64,7 @@ func (a *app) outboxListCommand() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) unsendable(messages []outbox.Unsendable, limit int) {
+func (p *printer) messages(messages []unsendable.Message, limit int) {
 	if len(messages) == 0 {
 		p.line("No unsendable messages.")
 		return
@@ -78,10 +79,10 @@ func (p *printer) unsendable(messages []outbox.Unsendable, limit int) {
 	p.heading("Once Kafka would take them, 'holdfast outbox retry' sends them; 'holdfast outbox discard' drops them.")
 }
 
-type outboxAction func(context.Context, *pgxpool.Pool, outbox.Filter, outbox.Intent) (int, error)
+type outboxAction func(context.Context, *pgxpool.Pool, unsendable.Filter, inbox.Intent) (int, error)
 
 func (a *app) outboxActionCommand(act outboxAction, did string, cmd *cobra.Command) *cobra.Command {
-	var filter outbox.Filter
+	var filter unsendable.Filter
 	var intent inbox.Intent
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -89,8 +90,8 @@ func (a *app) outboxActionCommand(act outboxAction, did string, cmd *cobra.Comma
 		if err != nil {
 			return err
 		}
-		done, err := act(cmd.Context(), pool, filter, outbox.Intent{Who: intent.Who, Why: intent.Why, DryRun: intent.DryRun})
-		if errors.Is(err, outbox.ErrBadRequest) {
+		done, err := act(cmd.Context(), pool, filter, intent)
+		if errors.Is(err, inbox.ErrBadRequest) {
 			return usage("%w", err)
 		} else if err != nil {
 			return err
@@ -113,7 +114,7 @@ func (a *app) outboxActionCommand(act outboxAction, did string, cmd *cobra.Comma
 }
 
 // outbox is the line of status. An empty outbox gets none.
-func (p *printer) outbox(c outbox.Counts) {
+func (p *printer) outbox(c outboxdb.Counts) {
 	if c.Backlog == 0 {
 		return
 	}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/inspect"
-	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/internal/outboxdb"
 )
 
 // status is what the command of that name prints.
 type status struct {
 	Consumers []inspect.ConsumerStatus `json:"consumers"`
 	Causes    []inspect.Cause          `json:"causes"`
-	Outbox    outbox.Counts            `json:"outbox"`
+	Outbox    outboxdb.Counts          `json:"outbox"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -32,7 +32,7 @@ func (a *app) statusCommand() *cobra.Command {
 			if s.Consumers, err = v.Consumers(cmd.Context()); err != nil {
 				return err
 			}
-			if s.Outbox, err = outbox.Count(cmd.Context(), a.pool); err != nil {
+			if s.Outbox, err = outboxdb.Count(cmd.Context(), a.pool); err != nil {
 				return err
 			}
 			s.Consumers = slices.DeleteFunc(s.Consumers, func(c inspect.ConsumerStatus) bool {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
-	"github.com/holdfast/holdfast/outbox"
 )
 
 // readTimeout turns a silent database into a message. Actions take as long as they need.
@@ -32,7 +31,7 @@ func answering[T any](answer func(*http.Request) (T, error)) http.Handler {
 		switch {
 		case err == nil:
 			respond(w, http.StatusOK, body)
-		case errors.Is(err, inbox.ErrBadRequest), errors.Is(err, outbox.ErrBadRequest):
+		case errors.Is(err, inbox.ErrBadRequest):
 			refuse(w, http.StatusBadRequest, strings.TrimPrefix(err.Error(), inbox.ErrBadRequest.Error()+": "))
 		case errors.Is(err, inbox.ErrNotFound):
 			refuse(w, http.StatusNotFound, strings.TrimPrefix(err.Error(), inbox.ErrNotFound.Error()+": "))

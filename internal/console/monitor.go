@@ -9,7 +9,7 @@ import (
 
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/inspect"
-	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/internal/outboxdb"
 )
 
 const (
@@ -26,8 +26,8 @@ type overview struct {
 	Consumers []consumer `json:"consumers"`
 	Causes    []cause    `json:"causes"`
 	// MoreCauses says that the smallest groups may be left out.
-	MoreCauses bool          `json:"more_causes"`
-	Outbox     outbox.Counts `json:"outbox"`
+	MoreCauses bool            `json:"more_causes"`
+	Outbox     outboxdb.Counts `json:"outbox"`
 }
 
 type consumer struct {
@@ -104,7 +104,7 @@ func (m *monitor) look(ctx context.Context) bool {
 type survey struct {
 	consumers []inspect.ConsumerStatus
 	causes    []inspect.Cause
-	outbox    outbox.Counts
+	outbox    outboxdb.Counts
 }
 
 func (m *monitor) survey(ctx context.Context) (s survey, err error) {
@@ -115,7 +115,7 @@ func (m *monitor) survey(ctx context.Context) (s survey, err error) {
 	if s.causes, err = views.Causes(ctx, inbox.Filter{}); err != nil {
 		return s, err
 	}
-	s.outbox, err = outbox.Count(ctx, m.pool)
+	s.outbox, err = outboxdb.Count(ctx, m.pool)
 	return s, err
 }
 

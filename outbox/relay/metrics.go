@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/internal/outboxdb"
 )
 
 type metrics struct {
@@ -49,7 +49,7 @@ func (m *metrics) observe(pool *pgxpool.Pool) (metric.Registration, error) {
 		defer cancel()
 		// A failure leaves the gauges out. Ready reports it, and returning it would
 		// cost the process its other metrics just when they are needed.
-		if counts, err := outbox.Count(ctx, pool); err == nil {
+		if counts, err := outboxdb.Count(ctx, pool); err == nil {
 			o.ObserveInt64(m.backlog, counts.Backlog)
 			o.ObserveInt64(m.unsendable, counts.Unsendable)
 			o.ObserveFloat64(m.oldest, counts.OldestSeconds)

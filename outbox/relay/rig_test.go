@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/holdfast/holdfast/internal/outboxdb"
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
 	"github.com/holdfast/holdfast/internal/testenv/pgtest"
 	"github.com/holdfast/holdfast/outbox"
@@ -96,7 +97,7 @@ func (r *rig) eventually(check func(*assert.CollectT)) {
 func (r *rig) expectLeft(backlog, unsendable int64) {
 	r.t.Helper()
 	r.eventually(func(c *assert.CollectT) {
-		counts, err := outbox.Count(r.ctx, r.pool)
+		counts, err := outboxdb.Count(r.ctx, r.pool)
 		require.NoError(c, err)
 		assert.Equal(c, []int64{backlog, unsendable}, []int64{counts.Backlog, counts.Unsendable})
 	})

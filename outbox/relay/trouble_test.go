@@ -19,24 +19,25 @@ import (
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/inspect"
 	"github.com/holdfast/holdfast/internal/testenv/postgres"
+	"github.com/holdfast/holdfast/internal/unsendable"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/relay"
 )
 
 var (
 	oversized = strings.Repeat("x", 3000)
-	intent    = outbox.Intent{Who: "operator", Why: "a test"}
+	intent    = inbox.Intent{Who: "operator", Why: "a test"}
 )
 
 type offers struct{ atomic.Int64 }
 
 func (o *offers) OnProduceRecordBuffered(*kgo.Record) { o.Add(1) }
 
-func (r *rig) expectWaiting(want int64) outbox.Unsendable {
-	var list []outbox.Unsendable
+func (r *rig) expectWaiting(want int64) unsendable.Message {
+	var list []unsendable.Message
 	r.eventually(func(c *assert.CollectT) {
 		var err error
-		list, err = outbox.List(r.ctx, r.pool, outbox.Filter{Topic: topic}, 0)
+		list, err = unsendable.List(r.ctx, r.pool, unsendable.Filter{Topic: topic}, 0)
 		require.NoError(c, err)
 		require.Len(c, list, 1)
 		assert.Equal(c, want, list[0].Waiting)
@@ -64,7 +65,7 @@ func TestARefusedMessageStopsOnlyItsKeyUntilItIsRetried(t *testing.T) {
 
 	_, err := r.broker.Admin.AlterTopicConfigs(r.ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("9000")}}, topic)
 	require.NoError(t, err)
-	done, err := outbox.Retry(r.ctx, r.pool, outbox.Filter{}, intent)
+	done, err := unsendable.Retry(r.ctx, r.pool, unsendable.Filter{}, intent)
 	require.NoError(t, err)
 	assert.Equal(t, 1, done)
 	r.expectLeft(0, 0)
@@ -76,7 +77,7 @@ func TestADiscardLetsTheKeyGoOnAndIsRecorded(t *testing.T) {
 	reader := metric.NewManualReader()
 	r.write(message("k", oversized), message("k", "2"))
 	r.start(relay.Config{MeterProvider: metric.NewMeterProvider(metric.WithReader(reader))})
-	filter := outbox.Filter{ID: r.expectWaiting(1).ID}
+	filter := unsendable.Filter{ID: r.expectWaiting(1).ID}
 
 	var collected metricdata.ResourceMetrics
 	require.NoError(t, reader.Collect(r.ctx, &collected))
@@ -88,15 +89,15 @@ func TestADiscardLetsTheKeyGoOnAndIsRecorded(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int64{"holdfast.outbox.backlog": 2, "holdfast.outbox.unsendable": 1}, gauges)
 
-	_, err := outbox.Discard(r.ctx, r.pool, filter, intent)
+	_, err := unsendable.Discard(r.ctx, r.pool, filter, intent)
 	require.ErrorContains(t, err, "run holdfast migrate")
 	require.NoError(t, inbox.Migrate(r.ctx, r.pool))
-	_, err = outbox.Discard(r.ctx, r.pool, outbox.Filter{}, intent)
-	require.ErrorIs(t, err, outbox.ErrBadRequest)
-	_, err = outbox.Discard(r.ctx, r.pool, filter, outbox.Intent{Who: "operator"})
-	require.ErrorIs(t, err, outbox.ErrBadRequest)
-	for _, intent := range []outbox.Intent{{DryRun: true}, intent} {
-		done, err := outbox.Discard(r.ctx, r.pool, filter, intent)
+	_, err = unsendable.Discard(r.ctx, r.pool, unsendable.Filter{}, intent)
+	require.ErrorIs(t, err, inbox.ErrBadRequest)
+	_, err = unsendable.Discard(r.ctx, r.pool, filter, inbox.Intent{Who: "operator"})
+	require.ErrorIs(t, err, inbox.ErrBadRequest)
+	for _, intent := range []inbox.Intent{{DryRun: true}, intent} {
+		done, err := unsendable.Discard(r.ctx, r.pool, filter, intent)
 		require.NoError(t, err)
 		require.Equal(t, 1, done)
 	}

@@ -1,55 +1,44 @@
-package outbox
+package unsendable
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
+	"github.com/holdfast/holdfast/internal/outboxdb"
 )
-
-// ErrBadRequest is an action that is wrong as it stands. It has changed nothing.
-var ErrBadRequest = errors.New("bad request")
-
-// Intent is what every action takes.
-type Intent struct {
-	// Who and Why are required, except in a dry run. They go into the history of
-	// operators' actions, which inbox.Migrate creates.
-	Who, Why string
-	// DryRun counts what the action would do, and changes and records nothing.
-	DryRun bool
-}
 
 // Retry has the relay offer unsendable messages to Kafka again, each before those
 // that wait behind it. It returns how many it picked.
-func Retry(ctx context.Context, pool *pgxpool.Pool, f Filter, intent Intent) (int, error) {
+func Retry(ctx context.Context, pool *pgxpool.Pool, f Filter, intent inbox.Intent) (int, error) {
 	return act(ctx, pool, f, intent, "outbox retry", `update holdfast.outbox m set state = 'ready', reason = null, refused_at = null`)
 }
 
 // Discard drops unsendable messages for good, and their keys go on. It returns how
 // many it picked. The filter can't be empty. A numbered event leaves a gap.
-func Discard(ctx context.Context, pool *pgxpool.Pool, f Filter, intent Intent) (int, error) {
+func Discard(ctx context.Context, pool *pgxpool.Pool, f Filter, intent inbox.Intent) (int, error) {
 	if f == (Filter{}) {
-		return 0, fmt.Errorf("%w: pick the messages to discard by id, topic or key", ErrBadRequest)
+		return 0, fmt.Errorf("%w: pick the messages to discard by id, topic or key", inbox.ErrBadRequest)
 	}
 	return act(ctx, pool, f, intent, "outbox discard", `delete from holdfast.outbox m`)
 }
 
 // act changes the picked messages, releases those behind them and writes the history,
 // in one transaction.
-func act(ctx context.Context, pool *pgxpool.Pool, f Filter, intent Intent, command, change string) (done int, err error) {
+func act(ctx context.Context, pool *pgxpool.Pool, f Filter, intent inbox.Intent, command, change string) (done int, err error) {
 	if intent.DryRun {
 		picked, err := List(ctx, pool, f, 0)
 		return len(picked), err
 	}
 	if strings.Trim(intent.Why, " \t\r\n.") == "" || strings.TrimSpace(intent.Who) == "" {
-		return 0, fmt.Errorf("%w: say who acts and why, for the history", ErrBadRequest)
+		return 0, fmt.Errorf("%w: say who acts and why, for the history", inbox.ErrBadRequest)
 	}
-	if ok, err := exists(ctx, pool); !ok {
+	if ok, err := outboxdb.Exists(ctx, pool); !ok {
 		return 0, err
 	}
 	// The timeout frees the locks if this process is suspended.
