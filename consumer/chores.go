@@ -72,8 +72,11 @@ func (s *session) leads() bool {
 
 // fetchMissing feeds the lanes what the user's function finds for old gaps.
 func (s *session) fetchMissing(ctx context.Context) {
-	every := s.inbox.FetchEvery()
-	for since := (time.Time{}); every > 0 && pace.Sleep(ctx, every, nil); {
+	if s.declared.Fetch == nil {
+		return
+	}
+	every := min(max(s.declared.FetchAfter/4, 50*time.Millisecond), time.Minute)
+	for since := (time.Time{}); pace.Sleep(ctx, every, nil); {
 		if !s.leads() {
 			since = time.Time{}
 			continue

@@ -20,7 +20,6 @@ import (
 	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
 	"github.com/holdfast/holdfast/internal/fault"
-	"github.com/holdfast/holdfast/internal/order"
 	"github.com/holdfast/holdfast/internal/pace"
 	"github.com/holdfast/holdfast/internal/spec"
 )
@@ -63,7 +62,7 @@ func defaultLanes() int { return min(max(runtime.GOMAXPROCS(0), 2), 8) }
 // Consumer is one consumer in one process. Any number of processes may run it.
 type Consumer struct {
 	registry *handlers.Registry
-	rules    order.Rules
+	declared *spec.Consumer
 	config   Config
 	log      *slog.Logger
 	health   health
@@ -97,7 +96,7 @@ func New(r *handlers.Registry, config Config) (*Consumer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("consumer %q: %w", r.Name(), err)
 	}
-	c := &Consumer{registry: r, rules: declared.Rules, config: config, log: config.Logger.With("consumer", r.Name())}
+	c := &Consumer{registry: r, declared: declared, config: config, log: config.Logger.With("consumer", r.Name())}
 	c.health.log = c.log
 	c.health.restart()
 	return c, nil

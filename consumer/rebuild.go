@@ -21,15 +21,15 @@ const followEvery = 250 * time.Millisecond
 // the resume points say up to when they are caught up.
 func (s *session) followLive(ctx context.Context) {
 	for rest := time.Duration(0); pace.Sleep(ctx, rest, nil); {
-		now, rebuilding, err := s.inbox.Rebuilding(ctx)
-		if err == nil && !rebuilding {
+		rebuild, err := s.inbox.Rebuilding(ctx)
+		if err == nil && rebuild == nil {
 			s.databaseTime.Store(nil)
 			s.report(ctx, "rebuild", nil)
 			return
 		}
 		started := time.Now()
 		if err == nil {
-			s.databaseTime.Store(&now)
+			s.databaseTime.Store(&rebuild.Now)
 			s.topicsMoved.Raise()
 			s.progressed.Raise()
 			if s.leads() {
@@ -47,7 +47,7 @@ func (s *session) goalTime() time.Time {
 	if at := s.databaseTime.Load(); at != nil {
 		return *at
 	}
-	if s.config.Retention > 0 && !s.inbox.AwaitsSwap() {
+	if s.config.Retention > 0 {
 		return time.Now()
 	}
 	return time.Time{}
@@ -60,7 +60,7 @@ func (s *session) errNoHistory(because string) error {
 
 // checkNotCompacted refuses a log that may have lost records behind its first offset.
 func (s *session) checkNotCompacted(ctx context.Context) error {
-	if s.rules.Contract == order.Latest { // a key's last event has its whole state
+	if s.declared.Rules.Contract == order.Latest { // a key's last event has its whole state
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)

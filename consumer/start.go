@@ -19,9 +19,11 @@ type start struct {
 	logs   map[inbox.Partition]partitionLog
 	group  kadm.OffsetResponses
 	points map[inbox.Partition]inbox.Point
-	// needsHistory says that the consumer is a rebuild without a seed.
-	needsHistory bool
+	// rebuild is nil unless the consumer awaits a swap.
+	rebuild *inbox.Rebuild
 }
+
+func (st start) needsHistory() bool { return st.rebuild != nil && st.rebuild.NeedsHistory }
 
 func (s *session) lookUpStart(ctx context.Context) (st start, err error) {
 	if st.logs, _, err = s.listLogs(ctx); err != nil {
@@ -33,7 +35,7 @@ func (s *session) lookUpStart(ctx context.Context) (st start, err error) {
 	if st.group, err = s.admin.FetchOffsets(bounded, s.config.Group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return st, fmt.Errorf("asking Kafka for the offsets of group %s: %w", s.config.Group, err)
 	}
-	if st.needsHistory, err = s.inbox.NeedsHistory(ctx); err != nil {
+	if st.rebuild, err = s.inbox.Rebuilding(ctx); err != nil {
 		return st, err
 	}
 	st.points, err = s.inbox.Points(ctx)
@@ -43,12 +45,15 @@ func (s *session) lookUpStart(ctx context.Context) (st start, err error) {
 // checkStart refuses a wrong start before joining the group, which another program may be using.
 func (s *session) checkStart(ctx context.Context) error {
 	st, err := s.lookUpStart(ctx)
+	if st.rebuild != nil { // before any loop runs, so that goalTime never gives a rebuild this process's clock
+		s.databaseTime.Store(&st.rebuild.Now)
+	}
 	for partition := range st.logs {
 		if err == nil {
 			_, err = s.firstPoint(st, partition)
 		}
 	}
-	if err == nil && st.needsHistory {
+	if err == nil && st.needsHistory() {
 		err = s.checkNotCompacted(ctx)
 	}
 	return err
@@ -74,7 +79,7 @@ func (s *session) firstPoint(st start, partition inbox.Partition) (inbox.Point, 
 		return point, fmt.Errorf("%w: group %s has offsets for %s that another program committed; set HOLDFAST_START to group "+
 			"to go on from them, or to earliest to read everything", inbox.ErrRefused, s.config.Group, partition.Topic)
 	}
-	if !known && st.needsHistory && point.Offset > 0 {
+	if !known && st.needsHistory() && point.Offset > 0 {
 		return point, s.errNoHistory(fmt.Sprintf("partition %d of %s would start at offset %d", partition.Number, partition.Topic, point.Offset))
 	}
 	return point, nil

@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/holdfast/holdfast/inbox"
+	"github.com/holdfast/holdfast/internal/inboxdb"
 	"github.com/holdfast/holdfast/internal/pace"
 )
 
@@ -70,7 +72,7 @@ func (s *session) reportBacklog(ctx context.Context) {
 				attribute.String("topic", partition.Topic), attribute.String("partition", strconv.Itoa(int(partition.Number)))))
 		}
 		for _, tally := range census.read() {
-			labels := s.labels(attribute.String("state", tally.State), attribute.String("reason", tally.Reason))
+			labels := s.labels(attribute.String("state", string(tally.State)), attribute.String("reason", string(tally.Reason)))
 			var oldest time.Duration
 			if tally.Count > 0 {
 				oldest = max(time.Since(tally.Oldest), 0)
@@ -79,7 +81,7 @@ func (s *session) reportBacklog(ctx context.Context) {
 			o.ObserveFloat64(age, oldest.Seconds(), labels)
 		}
 	}, lag, unsettled, age)()
-	census.run(ctx, s.inbox)
+	census.run(ctx, s.config.Pool, s.registry.Name())
 }
 
 func (s *session) lag() map[inbox.Partition]int64 {
@@ -103,10 +105,10 @@ const (
 // census counts the unsettled records, but only when metrics are collected.
 type census struct {
 	asked  chan pace.Signal
-	latest atomic.Pointer[[]inbox.Tally]
+	latest atomic.Pointer[[]inboxdb.Tally]
 }
 
-func (c *census) run(ctx context.Context, in *inbox.Inbox) {
+func (c *census) run(ctx context.Context, pool *pgxpool.Pool, consumer string) {
 	var tookBefore time.Duration
 	for {
 		select {
@@ -115,7 +117,7 @@ func (c *census) run(ctx context.Context, in *inbox.Inbox) {
 		case answered := <-c.asked:
 			started := time.Now()
 			rest := censusAtMostEvery
-			if tallies, err := in.Tallies(ctx); err == nil { // readiness tells of a database in trouble
+			if tallies, err := inboxdb.Tallies(ctx, pool, consumer); err == nil { // readiness tells of a database in trouble
 				c.latest.Store(&tallies)
 				took := time.Since(started)
 				rest = max(rest, min(censusRest*min(took, tookBefore), time.Minute)) // one slow count may only have waited for a lock
@@ -127,7 +129,7 @@ func (c *census) run(ctx context.Context, in *inbox.Inbox) {
 	}
 }
 
-func (c *census) read() []inbox.Tally {
+func (c *census) read() []inboxdb.Tally {
 	answered := pace.NewSignal()
 	select {
 	case c.asked <- answered:

@@ -25,16 +25,9 @@ select f.line, p.consumer = $1 and p.turn - 1 > s.position, s.key, p.producer, s
 from (select * from front where id is not null limit 1000) f
 join holdfast.pending p on p.id = f.id join holdfast.stream s on s.id = p.stream`
 
-// FetchEvery is how often FetchMissing is worth calling, or 0 if the consumer fetches nothing.
-func (in *Inbox) FetchEvery() time.Duration {
-	if in.consumer.Fetch == nil {
-		return 0
-	}
-	return min(max(in.consumer.FetchAfter/4, 50*time.Millisecond), time.Minute)
-}
-
 // FetchMissing asks the registry's function for the gaps whose turn has come between
 // since and now, and passes on its records. With a zero since, that is all overdue gaps.
+// The registry must have such a function.
 func (in *Inbox) FetchMissing(ctx context.Context, since, now time.Time, deliver func([]event.Record)) error {
 	for line, more := (ident.ID{}), true; more; {
 		var gaps []spec.Gap

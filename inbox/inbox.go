@@ -1,9 +1,3 @@
-// Package inbox turns records into PostgreSQL transactions. One transaction writes
-// the inbox records, the streams' positions, the unsettled events and whatever the
-// handlers write. It knows nothing of Kafka; package consumer feeds it.
-//
-// Correctness never rests on being alone: any number of inboxes may be given the
-// same records and keys at once.
 package inbox
 
 import (
@@ -36,13 +30,14 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// Migrate creates or updates the schema holdfast. Open does so by itself; this is
-// for deployments whose consumers may not run DDL.
+// Migrate creates or updates the schema holdfast. A consumer does so as it starts; this
+// is for one that may not run DDL. Any number of processes may call it at once, and it
+// runs no DDL when there is nothing to do.
 func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	return migrate.Set{Component: "holdfast", Files: migrations}.Apply(ctx, pool)
 }
 
-// Settings tune an inbox. The zero value has the defaults.
+// Settings tune a consumer's inbox. The zero value has the defaults.
 type Settings struct {
 	// MaxAttempts is how often an event may fail before it is parked. Default: 10.
 	MaxAttempts int
@@ -83,7 +78,8 @@ var (
 	errWentBack = fmt.Errorf("%w: it went back in time, as after a restore or a failover", ErrOutdated)
 )
 
-// Inbox is one consumer's session with the database. It is safe for concurrent use.
+// Inbox is one consumer's session with the database, for a record source to drive. It is
+// safe for concurrent use.
 type Inbox struct {
 	pool       *pgxpool.Pool
 	consumer   *spec.Consumer
@@ -106,7 +102,7 @@ type Inbox struct {
 }
 
 // Open applies the migrations, checks the consumer against what is stored of it,
-// and starts a session. An error that isn't ErrRefused may pass.
+// and starts a session. Any error but [ErrRefused] and [ErrReplaced] may pass.
 func Open(ctx context.Context, pool *pgxpool.Pool, r *handlers.Registry, settings Settings) (*Inbox, error) {
 	consumer, err := spec.Of(r)
 	if err != nil {

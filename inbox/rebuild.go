@@ -73,32 +73,34 @@ func (in *Inbox) beginRebuild(ctx context.Context) (live int32, err error) {
 	return live, err
 }
 
-// AwaitsSwap reports whether the consumer is a rebuild that was not swapped in when last seen.
-func (in *Inbox) AwaitsSwap() bool { return in.live.ID != 0 && !in.swapped.Load() }
-
-// NeedsHistory reports whether the consumer awaits a swap and was never seeded, so that it
-// has to read its topics from their first record ever.
-func (in *Inbox) NeedsHistory(ctx context.Context) (needs bool, err error) {
-	if !in.AwaitsSwap() {
-		return false, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	err = in.pool.QueryRow(ctx, `
-		select not exists (select from holdfast.action where consumer = $1 and command = 'seed' and finished_at is not null)`,
-		in.consumer.Name).Scan(&needs)
-	return needs, err
+// Rebuild is what a record source must know of a rebuild that awaits its swap.
+type Rebuild struct {
+	// NeedsHistory says that it was never seeded, so it has to read from the first record ever.
+	NeedsHistory bool
+	// Now is the database's clock, by which a swap judges [Point.CaughtUpAt].
+	Now time.Time
 }
 
-// Rebuilding asks anew whether the consumer awaits a swap and, if so, for the database's time.
-func (in *Inbox) Rebuilding(ctx context.Context) (now time.Time, rebuilding bool, err error) {
-	if !in.AwaitsSwap() {
-		return now, false, nil
+// Rebuilding returns nil unless the consumer is a rebuild that awaits its swap. Once it has
+// returned nil without an error it always does, and no longer asks the database.
+func (in *Inbox) Rebuilding(ctx context.Context) (*Rebuild, error) {
+	if in.live.ID == 0 || in.swapped.Load() {
+		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	var r Rebuild
 	var successor int32
-	err = in.pool.QueryRow(ctx, `select now(), coalesce(successor, 0) from holdfast.consumer where id = $1`, in.live.ID).Scan(&now, &successor)
-	in.swapped.Store(successor == in.id)
-	return now, in.AwaitsSwap(), err
+	err := in.pool.QueryRow(ctx, `
+		select now(), coalesce(successor, 0),
+		       not exists (select from holdfast.action where consumer = $2 and command = 'seed' and finished_at is not null)
+		from holdfast.consumer where id = $1`, in.live.ID, in.consumer.Name).Scan(&r.Now, &successor, &r.NeedsHistory)
+	switch {
+	case err != nil:
+		return nil, err
+	case successor == in.id:
+		in.swapped.Store(true)
+		return nil, nil
+	}
+	return &r, nil
 }

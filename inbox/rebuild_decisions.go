@@ -52,7 +52,8 @@ func decidedSQL(verb string) string {
 }
 
 // RepeatDecisions does to a rebuild's unsettled events what operators did to them in the live
-// consumer. They wait for it, so one instance should call it about once a second.
+// consumer. They wait for it, so one instance should call it about once a second, while
+// [Inbox.Rebuilding] returns a rebuild.
 func (in *Inbox) RepeatDecisions(ctx context.Context) error {
 	self := inboxdb.Consumer{ID: in.id, Name: in.consumer.Name, Rules: in.consumer.Rules}
 	_, err := NewOperator(in.pool).repeatDecisions(ctx, self, in.live)

@@ -13,8 +13,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/holdfast/holdfast/internal/order"
-	"github.com/holdfast/holdfast/internal/sqltx"
-	"github.com/holdfast/holdfast/internal/wire"
 )
 
 const instrumentation = "github.com/holdfast/holdfast/inbox"
@@ -125,33 +123,4 @@ func (b *batch) observe(started time.Time, err error) {
 	if !b.oldest.IsZero() {
 		t.delay.Record(b.ctx, max(now.Sub(b.oldest), 0).Seconds(), t.consumer)
 	}
-}
-
-// Tally counts the unsettled records of one state and reason.
-type Tally struct {
-	State, Reason string
-	Count         int64
-	// Oldest is when the first of them was received, or zero if there is none.
-	Oldest time.Time
-}
-
-// Tallies returns one for each state and reason that there can be. It reads every
-// unsettled row, so it is not for a tight loop.
-func (in *Inbox) Tallies(ctx context.Context) ([]Tally, error) {
-	var tallies [len(fates)]Tally
-	for i, f := range fates {
-		tallies[i] = Tally{State: string(f.outcome), Reason: string(f.reason)}
-	}
-	err := in.exchange(ctx, func(s *sqltx.Session) {
-		s.Query(`select state, reason, count(*), min(received_at) from holdfast.pending where consumer = $1 group by state, reason`,
-			func(row [][]byte) {
-				if i := fateOf(order.Outcome(row[0]), order.Reason(row[1])); i >= 0 {
-					tallies[i].Count, tallies[i].Oldest = wire.ToInt8(row[2]), wire.ToTime(row[3])
-				}
-			}, wire.Int4(in.id))
-	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(tallies[:], func(t Tally) bool { return t.Reason == "" }), nil
 }

@@ -24,11 +24,13 @@ type Filter struct {
 // States returns the states of unsettled events.
 func States() []string { return texts(order.Held, order.Retrying, order.Parked) }
 
-// Reasons returns the reasons for which an event may be unsettled.
-func Reasons() []string {
-	return texts(order.Predecessor, order.Failed, order.UnknownType, order.UnknownVersion, order.Invalid,
-		order.Conflict, order.SequenceTaken, order.ForeignProducer, order.Malformed, order.TooLarge)
+var reasons = []order.Reason{
+	order.Predecessor, order.Failed, order.UnknownType, order.UnknownVersion, order.Invalid,
+	order.Conflict, order.SequenceTaken, order.ForeignProducer, order.Malformed, order.TooLarge,
 }
+
+// Reasons returns the reasons for which an event may be unsettled.
+func Reasons() []string { return texts(reasons...) }
 
 func texts[T ~string](values ...T) (all []string) {
 	for _, value := range values {
