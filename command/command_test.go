@@ -180,7 +180,7 @@ func TestKeyBelongsToOneRequestInItsScope(t *testing.T) {
 
 func TestInvalidKeys(t *testing.T) {
 	b := newBank(t, command.Config{})
-	longest := strings.Repeat("k", command.MaxKeyBytes)
+	longest := strings.Repeat("k", 1024)
 	for _, key := range []string{"", "a\x00", "\xff", longest + "k"} {
 		_, err := b.Run(t.Context(), key, 5)
 		assert.ErrorIs(t, err, command.ErrInvalidKey)

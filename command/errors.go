@@ -7,13 +7,12 @@ import (
 	"unicode/utf8"
 )
 
-// MaxKeyBytes is the length of the longest idempotency key.
-const MaxKeyBytes = 1024
+const maxKeyBytes = 1024
 
 var (
 	// ErrKeyReused says that the key has been used for another command or another request.
 	ErrKeyReused = errors.New("the idempotency key has been used for another request")
-	// ErrInvalidKey says that the key is empty, too long, or not text.
+	// ErrInvalidKey says that the key is empty, longer than 1,024 bytes, or not text.
 	ErrInvalidKey = errors.New("the idempotency key is invalid")
 
 	errNotYours = errors.New("a command can't end its transaction: return an error, or a refusal, instead")
@@ -48,8 +47,8 @@ func checkKey(key string) error {
 // nameProblem says why PostgreSQL couldn't index a name, or returns "".
 func nameProblem(name string) string {
 	switch {
-	case len(name) > MaxKeyBytes:
-		return fmt.Sprintf("is longer than %d bytes", MaxKeyBytes)
+	case len(name) > maxKeyBytes:
+		return fmt.Sprintf("is longer than %d bytes", maxKeyBytes)
 	case !utf8.ValidString(name) || strings.Contains(name, "\x00"):
 		return "is not UTF-8 text"
 	}

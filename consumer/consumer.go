@@ -46,6 +46,7 @@ type Config struct {
 	Topics []string
 	// Group defaults to the consumer's name.
 	Group string
+	// Start matters only in a group that has another program's offsets.
 	Start Start
 	// Lanes is the number of concurrent transactions. Default: one for each CPU, from 2 to 8.
 	Lanes int
