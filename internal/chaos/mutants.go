@@ -24,8 +24,8 @@ type mutant struct {
 var mutants = []mutant{
 	{
 		name: "a known id runs again", file: "inbox/claims.go", violation: doubled,
-		old: "case row == known{e.item.fingerprint, true}:\n\t\t\te.Outcome = order.Duplicate",
-		new: "case row == known{e.item.fingerprint, true}:\n\t\t\te.claim = forced",
+		old: "case row == e.item.content():\n\t\t\te.Outcome = order.Duplicate",
+		new: "case row == e.item.content():\n\t\t\te.claim = forced",
 	},
 	{
 		name: "an early event doesn't wait", file: "internal/order/decide.go", violation: outOfOrder,
