@@ -116,6 +116,7 @@ linters:
           files:
             - "${config-path}/handlers/stock/**"
             - "${config-path}/handlers/approval/**"
+            - "${config-path}/examples/**"
             - "${config-path}/cmd/stock-projector/**"
             - "${config-path}/cmd/approval-view/**"
             - "!$test"

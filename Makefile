@@ -38,7 +38,7 @@ dist: ## Pack the programs into dist/ (VERSION=v1.2.3 names them; PLATFORMS=linu
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=holdfast_$(VERSION)_$${os}_$$arch; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(STAMP)' -o "$$stage/$$name/" ./cmd/...; \
-		cp README.md CHANGELOG.md "$$stage/$$name"; \
+		cp -R README.md CHANGELOG.md docs "$$stage/$$name"; \
 		chmod -R u=rwX,go=rX "$$stage/$$name"; \
 		$(PACK) "$(DIST)/$$name.tar.gz" -C "$$stage" "$$name"; \
 		archives="$$archives $$name.tar.gz"; echo "$(DIST)/$$name.tar.gz"; \

@@ -23,12 +23,13 @@ type session struct {
 	*Consumer
 	inbox *inbox.Inbox
 	// admin is outside the group, so that checks can precede joining it.
-	admin   *kadm.Client
-	lanes   []*lane
-	buffer  *semaphore.Weighted
-	inflate inflater
-	end     context.CancelCauseFunc
-	closing atomic.Bool
+	admin    *kadm.Client
+	clientID string
+	lanes    []*lane
+	buffer   *semaphore.Weighted
+	inflate  inflater
+	end      context.CancelCauseFunc
+	closing  atomic.Bool
 	// databaseTime is a recent reading of the database's clock, while a rebuild awaits its swap.
 	databaseTime atomic.Pointer[time.Time]
 	// backlogged says that Kafka has many more records than the last poll took, and full that the buffer has no room.
@@ -67,10 +68,13 @@ func (c *Consumer) open(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-func (s *session) prepare(ctx context.Context) (err error) {
-	if s.admin, err = kadm.NewOptClient(s.clientOptions()...); err != nil {
+func (s *session) prepare(ctx context.Context) error {
+	client, err := kgo.NewClient(s.clientOptions()...)
+	if err != nil {
 		return fmt.Errorf("%w: %w", inbox.ErrRefused, err)
 	}
+	s.admin = kadm.NewClient(client)
+	s.clientID, _ = client.OptValue(kgo.ClientID).(string)
 	if err := s.checkStart(ctx); err != nil {
 		return err
 	}

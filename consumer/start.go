@@ -56,7 +56,30 @@ func (s *session) checkStart(ctx context.Context) error {
 	if err == nil && st.needsHistory() {
 		err = s.checkNotCompacted(ctx)
 	}
-	return err
+	if err != nil || len(st.points) > 0 {
+		return err
+	}
+	if s.config.Start == StartGroup && len(st.group) == 0 {
+		s.log.Warn("HOLDFAST_START is group, but the group has no offsets, so reading starts at the earliest record", "group", s.config.Group)
+	}
+	return s.checkVacated(ctx)
+}
+
+// checkVacated has a first start wait for another program to leave the group. Beside it,
+// each would write only some partitions, and the other's last records would apply twice.
+func (s *session) checkVacated(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	groups, err := s.admin.DescribeGroups(ctx, s.config.Group)
+	if err != nil {
+		return fmt.Errorf("asking Kafka for the members of group %s: %w", s.config.Group, err)
+	}
+	for _, member := range groups[s.config.Group].Members {
+		if member.ClientID != s.clientID {
+			return fmt.Errorf("another program (client id %q) is still a member of group %s; waiting for it to leave", member.ClientID, s.config.Group)
+		}
+	}
+	return nil
 }
 
 // firstPoint returns the point that a partition gets if it has none.

@@ -26,7 +26,8 @@ type Swap struct {
 	SQL string
 	// AcceptUnsettled is the most that [SwapReport.OnlyInRebuild] and [SwapReport.OnlyInLive] may add up to.
 	AcceptUnsettled int
-	// Timeout bounds the swap, and so the time for which the live consumer waits. Default: 15s.
+	// Timeout bounds the time for which the live consumer waits. Before that, the rebuild
+	// gets a third of it to show that it keeps up. Default: 15s.
 	Timeout time.Duration
 	// Intent's DryRun does all of it, and rolls back.
 	Intent
@@ -61,12 +62,14 @@ func (o *Operator) Swap(ctx context.Context, s Swap) (SwapReport, error) {
 	if err != nil {
 		return SwapReport{}, err
 	}
-	// One that is far behind is refused at once, and keeps nobody waiting.
+	// One that is far behind, or not running, is refused before it keeps anybody waiting.
 	var now time.Time
 	if err := o.pool.QueryRow(ctx, `select now()`).Scan(&now); err != nil {
 		return SwapReport{}, err
 	}
-	if err := p.checkRead(ctx, now.Add(-s.Timeout)); err != nil {
+	briefly, stop := context.WithTimeout(ctx, s.Timeout/3)
+	defer stop()
+	if err := untilReady(briefly, func() error { return p.checkRead(briefly, now) }); err != nil {
 		return SwapReport{}, err
 	}
 
@@ -152,7 +155,10 @@ func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
 	if err != nil {
 		return err
 	}
-	if err := p.awaitCaughtUp(ctx, stopped); err != nil {
+	if err := untilReady(ctx, func() error { return p.checkRead(ctx, stopped) }); err != nil {
+		return err
+	}
+	if err := untilReady(ctx, func() error { return p.checkApplied(ctx) }); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, takeTurnSQL, p.rebuild.ID); err != nil {
@@ -168,14 +174,10 @@ func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
 	return err
 }
 
-// awaitCaughtUp returns why the rebuild was still behind when the context ended.
-func (p pair) awaitCaughtUp(ctx context.Context, stopped time.Time) (behind error) {
+// untilReady repeats a check, and returns why it still failed when the context ended.
+func untilReady(ctx context.Context, check func() error) (behind error) {
 	for {
-		err := p.checkRead(ctx, stopped)
-		if err == nil {
-			err = p.checkApplied(ctx)
-		}
-		switch {
+		switch err := check(); {
 		case err == nil:
 			return nil
 		case errors.Is(err, ErrNotReady):

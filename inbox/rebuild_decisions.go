@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -55,6 +56,8 @@ func decidedSQL(verb string) string {
 // consumer. They wait for it, so one instance should call it about once a second, while
 // [Inbox.Rebuilding] returns a rebuild.
 func (in *Inbox) RepeatDecisions(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute) // what it has done by then stays done
+	defer cancel()
 	self := inboxdb.Consumer{ID: in.id, Name: in.consumer.Name, Rules: in.consumer.Rules}
 	_, err := NewOperator(in.pool).repeatDecisions(ctx, self, in.live)
 	return err

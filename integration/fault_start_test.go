@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/holdfast/holdfast/internal/testenv/process"
 	"github.com/holdfast/holdfast/internal/testenv/sample"
@@ -84,6 +85,24 @@ func TestAnotherProgramsOffsetsNeedADecision(t *testing.T) {
 			w.expectHealed(want...)
 		})
 	}
+}
+
+func TestAFirstStartWaitsForAnotherProgramToLeaveTheGroup(t *testing.T) {
+	t.Parallel()
+	w := faultWorld(t, sharedServer, sharedBroker)
+	w.sendTo(0, created("A", "B")...)
+	old, err := w.broker.Client(kgo.ConsumerGroup(w.group(stockProjector)), kgo.ConsumeTopics(w.topic), kgo.DisableAutoCommit())
+	require.NoError(t, err)
+	defer old.Close()
+	records := old.PollRecords(w.ctx(), 1).Records()
+	require.Len(t, records, 1)
+
+	instance := w.start(process.Env{"HOLDFAST_START": "group"})
+	require.NoError(t, instance.WaitForLog(w.ctx(), "is still a member"))
+	w.expectMembers(1)
+	require.NoError(t, old.CommitRecords(w.ctx(), records...))
+	old.Close()
+	w.expectHealed("B | 0")
 }
 
 func TestAMovedGroupOffsetIsLoggedAndHasNoEffect(t *testing.T) {

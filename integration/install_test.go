@@ -43,7 +43,7 @@ func TestInstallFromAnArchive(t *testing.T) {
 	shell{t, home, os.Environ()}.run("tar", "-xzf", archive)
 
 	dir := filepath.Join(home, name)
-	assert.ElementsMatch(t, []string{"README.md", "CHANGELOG.md", operatorTool, stockProjector, approvalView, stockapi.Program},
+	assert.ElementsMatch(t, []string{"README.md", "CHANGELOG.md", "docs", operatorTool, stockProjector, approvalView, stockapi.Program},
 		strings.Fields(shell{t, dir, nil}.run("ls", "-A")))
 	built, err := buildinfo.ReadFile(filepath.Join(dir, stockProjector))
 	require.NoError(t, err)
@@ -60,18 +60,24 @@ func TestInstallThroughGo(t *testing.T) {
 		useThePrograms(t, bin)
 	})
 
-	t.Run("the library", func(t *testing.T) {
+	t.Run("the README's consumer, as printed", func(t *testing.T) {
+		printed := func(pattern string) []byte {
+			match := regexp.MustCompile(pattern).FindSubmatch(contents(t, "../README.md"))
+			require.NotNil(t, match, pattern)
+			return match[1]
+		}
+		source, record := printed("(?s)```go\n(.*?)```"), printed(`# (\{"msgId".*\})`)
+		assert.Less(t, strings.Count(string(source), "\n"), 30)
 		project := shell{t, t.TempDir(), user}
-		source := regexp.MustCompile("(?s)```go\n(.*?)```").FindSubmatch(contents(t, "../README.md"))
-		require.NotNil(t, source)
-		require.NoError(t, os.WriteFile(filepath.Join(project.dir, "main.go"), source[1], 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(project.dir, "main.go"), source, 0o600))
 		project.run("go", "mod", "init", "billing")
 		project.run("go", "get", module+"/consumer@"+release)
 		project.run("go", "build")
+		assert.NotRegexp(t, `kfake|testenv|testify|testcontainers|embedded-postgres|chromedp|cobra|internal/console|avro`,
+			project.run("go", "list", "-deps"))
 
 		w := newWorld(t, "billing")
-		w.exec(`create table payments (order_no text, cents bigint)`)
-		record := []byte(`{"msgId": "m1", "kind": "OrderPaid", "orderNo": 17, "cents": 950}`)
+		w.exec(string(printed(`'(create table payments .*)'`)))
 		w.sendTo(0, record, record)
 		instance := w.shell(project.dir).start("./billing")
 		w.eventually(func(ctx context.Context) error { return w.broker.CaughtUp(ctx, w.group("billing"), w.topic) })

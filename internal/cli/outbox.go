@@ -91,9 +91,7 @@ func (a *app) outboxActionCommand(act outboxAction, did string, cmd *cobra.Comma
 			return err
 		}
 		done, err := act(cmd.Context(), pool, filter, intent)
-		if errors.Is(err, inbox.ErrBadRequest) {
-			return usage("%w", err)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		err = a.print(cmd, map[string]any{"dry_run": intent.DryRun, "done": done}, func(p *printer) {
