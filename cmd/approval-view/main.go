@@ -42,7 +42,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	all := approval.ConsumersWith(decoder)
+	all := approval.Consumers(decoder)
 	var picked []*handlers.Registry
 	for _, name := range chosen.Consumers {
 		name = strings.TrimSpace(name)

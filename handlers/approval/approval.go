@@ -50,11 +50,8 @@ type approval = handlers.Event[Approved]
 // Fields says where an approval has its key, its number and its producer.
 var Fields = handlers.JSON{Key: "payload.document_id", Sequence: "payload.document_sequence", Producer: "payload.producer_id"}
 
-// Consumers declares approval-view, approval-followup and approval-audit, on the default envelope.
-func Consumers() []*handlers.Registry { return ConsumersWith(Fields) }
-
-// ConsumersWith is Consumers for a topic of another format.
-func ConsumersWith(decoder event.Decoder) []*handlers.Registry {
+// Consumers declares approval-view, approval-followup and approval-audit. For the default envelope, pass [Fields].
+func Consumers(decoder event.Decoder) []*handlers.Registry {
 	followUps := declare("approval-followup", handlers.Contiguous, decoder, followUp)
 	outbox.Use(followUps)
 	return []*handlers.Registry{
@@ -86,7 +83,7 @@ func followUp(ctx context.Context, tx *handlers.Tx, e approval) error {
 	tx.Queue(`insert into approval_followups (event_id, document_id) values ($1, $2)`, e.ID, e.Key)
 	_, err := outbox.Publish(ctx, tx, outbox.Event{
 		Topic: FollowUpTopic, Key: e.Key, Type: "approval.followup_requested",
-		OccurredAt: e.OccurredAt, // not the clock, so that a rebuild sends the same bytes
+		OccurredAt: e.OccurredAt, // not the clock, so that a rerun sends the same bytes
 		Payload: FollowUp{
 			Producer: "approval-followup", Document: e.Key, Sequence: e.Sequence, Cause: e.ID, Approved: e.Payload,
 		},
