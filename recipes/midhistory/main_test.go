@@ -1,10 +1,15 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"example.com/recipes/internal/testenv"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/holdfast/holdfast/event"
+	"github.com/holdfast/holdfast/handlers"
+	"github.com/holdfast/holdfast/inbox/inboxtest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, main) }
@@ -46,4 +51,35 @@ func TestGivingUpOnTheBeginning(t *testing.T) {
 	// Only each key's first gap is given up.
 	w.Expect(entries, "A | 41", "A | 42", "B | 7")
 	w.Expect(`select key, state, waiting_for from holdfast.unsettled`, "B | held | 8")
+}
+
+// balances is the other way out: each event has the whole balance, so none depends on an earlier one.
+func balances() *handlers.Registry {
+	type balance struct{ Cents int64 }
+
+	r := handlers.New("balances", handlers.Latest, event.JSON{Key: "payload.account", Sequence: "payload.number"})
+	handlers.Fold(handlers.NewTable[balance](r, "balances", "account"), "balance.changed", 1,
+		func(row *handlers.Row[balance], e handlers.Event[balance]) error {
+			row.Set(e.Payload)
+			return nil
+		})
+	return r
+}
+
+func TestLatestNeedsNoBeginning(t *testing.T) {
+	t.Parallel()
+	kit := inboxtest.New(t, inboxtest.Config{
+		ServerURL: testenv.ServerURL(t), Consumer: balances,
+		Schema: `create table balances (account text primary key, cents bigint not null)`,
+	})
+	deliver := func(number, cents int) []string {
+		return kit.Deliver(inboxtest.JSON(fmt.Sprintf(`{"event_id": "A-%d", "event_type": "balance.changed",
+			"payload": {"account": "A", "number": %[1]d, "cents": %d}}`, number, cents))...)
+	}
+
+	assert.Equal(t, []string{"applied"}, deliver(41, 410))
+	assert.Equal(t, []string{"applied"}, deliver(44, 440))
+	assert.Equal(t, []string{"stale"}, deliver(42, 420))
+	assert.Equal(t, []string{"A | 440"}, kit.Rows(`select * from balances`))
+	assert.Empty(t, kit.Unsettled())
 }
