@@ -8,8 +8,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/avro"
-
-	"github.com/holdfast/holdfast/event/internal/registry"
 )
 
 // What follows decides stored fingerprints: a value must keep its JSON in every release.
@@ -29,8 +27,8 @@ func localTimestamp(logicalType string, toTime func(int64) time.Time) avro.Custo
 }
 
 var jsonOptions = json.JoinOptions(json.Deterministic(true), json.WithMarshalers(json.JoinMarshalers(
-	json.MarshalToFunc(func(out *jsontext.Encoder, f float32) error { return registry.Float(out, float64(f), 32) }),
-	json.MarshalToFunc(func(out *jsontext.Encoder, f float64) error { return registry.Float(out, f, 64) }),
+	json.MarshalToFunc(func(out *jsontext.Encoder, f float32) error { return out.WriteToken(jsontext.Float32(f)) }),
+	json.MarshalToFunc(func(out *jsontext.Encoder, f float64) error { return out.WriteToken(jsontext.Float(f)) }),
 	json.MarshalFunc(func(decimal *big.Rat) ([]byte, error) {
 		digits, _ := decimal.FloatPrec()
 		return []byte(decimal.FloatString(digits)), nil

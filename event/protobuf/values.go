@@ -122,9 +122,9 @@ func (w *writer) value(field protoreflect.FieldDescriptor, value protoreflect.Va
 	case []byte:
 		return w.out.WriteToken(jsontext.String(base64.StdEncoding.EncodeToString(v)))
 	case float32:
-		return registry.Float(w.out, float64(v), 32)
+		return w.out.WriteToken(jsontext.Float32(v))
 	case float64:
-		return registry.Float(w.out, v, 64)
+		return w.out.WriteToken(jsontext.Float(v))
 	default: // booleans and integers print as JSON
 		return w.out.WriteValue(jsontext.Value(value.String()))
 	}
