@@ -65,7 +65,7 @@ func (r *runner) Run(event *order.Event) order.Result {
 		e.stream.starved = new(b.in.consumer.Rules.Line(e.Producer))
 		return order.Result{}
 	case b.awaitsLive(e):
-		return order.Result{After: askLiveAfter(e.item)}
+		return order.Result{After: askLiveAfter(e.item), Detail: "the live consumer has not settled it"}
 	case e.item.problem != nil: // the decoder or its limits have changed since it was stored
 		return order.Result{Outcome: order.Parked, Reason: order.Invalid, Detail: e.item.problem.detail}
 	case e.handler == nil:

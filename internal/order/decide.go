@@ -59,8 +59,10 @@ func (d *Decider) Force(e *Event) {
 	switch result := d.Runner.Run(e); result.Outcome {
 	case Applied, Ignored:
 		e.settle(result.Outcome)
+	case "":
+		e.Park(e.Reason, "the forced retry did not run: "+result.Detail)
 	default:
-		e.Attempts += result.Attempts
+		e.Attempts += max(result.Attempts, 1) // also without a handler: a rebuild forces only the untried
 		e.Park(e.Reason, "the forced retry failed: "+result.Detail)
 	}
 }
