@@ -156,6 +156,9 @@ func (b *batch) lock() error {
 	case !intact:
 		return errWentBack
 	}
+	if b.weight == 1 && b.anyStored { // it may release others
+		b.folds.Refresh()
+	}
 	b.swapped = state.swapped
 	return state.err()
 }

@@ -140,3 +140,54 @@ func TestAFoldNeedsAUniqueKey(t *testing.T) {
 	require.ErrorIs(t, err, inbox.ErrRefused)
 	assert.ErrorContains(t, err, "no unique index on key")
 }
+
+func TestAFoldChangesOnlyItsOwnRowWhenItsTableGainsParts(t *testing.T) {
+	for name, alter := range map[string]string{
+		"partitions": `alter table tally rename to old;
+			create table tally (like old including all) partition by list (key);
+			alter table tally attach partition old for values in ('a');
+			create table rest partition of tally default`,
+		"a child": `create table rest () inherits (tally)`,
+	} {
+		for key, want := range map[string][]string{"a": {"a 2", "b 50"}, "b": {"a 1", "b 51"}} {
+			t.Run(name+" "+key, func(t *testing.T) {
+				t.Parallel()
+				g := newRig(t, tallying("tally"), inbox.Settings{}, tallyTable)
+				g.deliver(msg{ID: "1", Key: "a"})
+				g.exec(alter + `; insert into rest (key, n, text) values ('b', 50, '')`) // at the same address as a's row
+				if items := g.items(msg{ID: "2", Key: key}); g.try(items) != nil {
+					require.NoError(t, g.try(items))
+				}
+				assert.Equal(t, want, g.texts(`select concat_ws(' ', key, n) from tally order by key`))
+				assert.Empty(t, g.unsettled())
+			})
+		}
+	}
+}
+
+func countUp(row *handlers.Row[tally], _ handlers.Event[note]) error {
+	row.Set(tally{N: row.Get().N + 1})
+	return nil
+}
+
+func TestFoldsShareATableThatTheyNameDifferently(t *testing.T) {
+	t.Parallel()
+	r := handlers.New("c", handlers.Arrival, msgFormat)
+	handlers.Fold(handlers.NewTable[tally](r, "tally", "key"), "noted", 1, countUp)
+	handlers.Fold(handlers.NewTable[tally](r, "public.tally", "key"), "other", 1, countUp)
+	g := newRig(t, r, inbox.Settings{}, tallyTable, `insert into tally (key, n, text) values ('a', 0, '')`)
+	g.deliver(msg{ID: "1", Key: "a"}, msg{ID: "2", Key: "a", Type: "other"}, msg{ID: "3", Key: "a"})
+	assert.Equal(t, []string{"3"}, g.texts(`select n::text from tally`))
+}
+
+func TestANewTriggerSeesEachEventThatALoneOneReleases(t *testing.T) {
+	t.Parallel()
+	r := handlers.New("c", handlers.Contiguous, msgFormat)
+	handlers.Fold(handlers.NewTable[tally](r, "tally", "key"), "noted", 1, countUp)
+	g := newRig(t, r, inbox.Settings{}, tallyTable)
+	g.deliver(numbered("a", 2, ""), numbered("a", 3, ""))
+	g.exec(`create function audit() returns trigger language plpgsql as 'begin insert into effects (id) values (new.n); return new; end';
+		create trigger audit after insert or update on tally for each row execute function audit()`)
+	g.deliver(numbered("a", 1, ""))
+	assert.Equal(t, []string{"1", "2", "3"}, g.effects())
+}

@@ -57,9 +57,20 @@ func NewCache(session *sqltx.Session, upcoming func(*Table) []string) *Cache {
 func (c *Cache) Open(t *Table, fresh bool) {
 	r := &rows{table: t, shape: t.shape.Load()}
 	c.tables = append(c.tables, r)
-	if r.shape != nil && !fresh {
-		return
+	if r.shape == nil || fresh {
+		c.describe(r)
 	}
+}
+
+// Refresh looks at the opened tables' definitions, by the session's next flush. No row may be loaded yet.
+func (c *Cache) Refresh() {
+	for _, r := range c.tables {
+		c.describe(r)
+	}
+}
+
+func (c *Cache) describe(r *rows) {
+	t := r.table
 	c.session.Query(describeSQL, func(row [][]byte) {
 		if r.shape == nil || r.shape.definition != string(row[0]) {
 			r.shape, r.err = t.newShape(string(row[0]))
@@ -104,7 +115,7 @@ func (c *Cache) Row(owner int, t *Table, key string) (*Row, error) {
 	} else {
 		owner = sqltx.Engine
 		for _, other := range c.tables {
-			if other != r && other.table.name == t.name {
+			if other != r && other.shape != nil && other.shape.table == r.shape.table {
 				c.store(sqltx.Engine, other)
 			}
 		}
@@ -159,6 +170,10 @@ func (c *Cache) load(owner int, r *rows, wanted []Row) error {
 	c.session.Send(owner, sqltx.Statement{
 		SQL: r.shape.load, Params: [][]byte{keys.Encode()}, Formats: r.shape.formats,
 		Row: func(values [][]byte) {
+			if values[1] == nil {
+				r.err = sqltx.ErrStale
+				return
+			}
 			row := sorted[wire.ToInt8(values[0])-1]
 			row.exists, row.address = true, wire.ToTID(values[1])
 			for _, value := range values[2:] {
@@ -167,5 +182,8 @@ func (c *Cache) load(owner int, r *rows, wanted []Row) error {
 			row.values = bytes.Clone(r.scratch.Take())
 		},
 	})
-	return c.session.Flush()
+	if err := c.session.Flush(); err != nil {
+		return err
+	}
+	return r.err
 }

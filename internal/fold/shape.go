@@ -17,6 +17,7 @@ import (
 // tell a folded history from one stored event by event.
 const describeSQL = `
 select json_build_object(
+    'Table', c.relnamespace::regnamespace::text || '.' || c.relname,
     'Watcher', case
         when c.relkind <> 'r' or c.relhassubclass or c.relispartition then 'it is not a plain table'
         when c.relchecks > 0 then 'it has a CHECK constraint'
@@ -49,6 +50,7 @@ var ErrUnfit = errors.New("a fold needs one row for each key")
 // shape is what follows from a table's definition.
 type shape struct {
 	definition string
+	table      string // as the catalog names it
 	// eager is why each event's row has to be stored at once, or "".
 	eager   string
 	key     column
@@ -61,13 +63,13 @@ type shape struct {
 
 func (t *Table) newShape(definition string) (*shape, error) {
 	var catalog struct {
-		Watcher string
-		Columns []column
+		Table, Watcher string
+		Columns        []column
 	}
 	if err := json.Unmarshal([]byte(definition), &catalog); err != nil {
 		return nil, err
 	}
-	s := &shape{definition: definition, eager: catalog.Watcher}
+	s := &shape{definition: definition, table: catalog.Table, eager: catalog.Watcher}
 	for _, f := range append([]field{{name: t.keyColumn, tagged: true}}, t.fields...) {
 		at := slices.IndexFunc(catalog.Columns, func(c column) bool { return f.matches(c.Name) })
 		if at < 0 {
@@ -121,12 +123,14 @@ func (s *shape) writeSQL(table string) {
 	_, keyType := s.keyElement()
 	_, locatorType := s.locator()
 	byKey := fmt.Sprintf("t.%s = u.k::%s", quote(s.key), s.key.Type)
-	byLocator := byKey
+	byLocator, target, address := byKey, table, "t.ctid"
 	if s.eager == "" {
-		byLocator = "t.ctid = u.k"
+		// The table may have gained partitions or children since it was described, and each has its own addresses.
+		byLocator, target = "t.ctid = u.k", "only "+table
+		address = fmt.Sprintf("case when t.tableoid = '%s'::regclass then t.ctid end", strings.ReplaceAll(table, "'", "''"))
 	}
 
-	selected := "u.n, t.ctid"
+	selected := "u.n, " + address
 	s.formats = []int16{pgtype.BinaryFormatCode, pgtype.BinaryFormatCode}
 	for _, c := range s.columns {
 		selected += ", t." + quote(c)
@@ -151,6 +155,6 @@ func (s *shape) writeSQL(table string) {
 	}
 	source := func(first string) string { return fmt.Sprintf("(select unnest($1::%s[]) k%s) u", first, arrays) }
 	s.insert = fmt.Sprintf("insert into %s (%s%s) select u.k::%s%s from %s", table, quote(s.key), names, s.key.Type, values, source(keyType))
-	s.update = fmt.Sprintf("update %s t set %s from %s where %s", table, strings.Join(sets, ", "), source(locatorType), byLocator)
-	s.delete = fmt.Sprintf("delete from %s t using unnest($1::%s[]) u(k) where %s", table, locatorType, byLocator)
+	s.update = fmt.Sprintf("update %s t set %s from %s where %s", target, strings.Join(sets, ", "), source(locatorType), byLocator)
+	s.delete = fmt.Sprintf("delete from %s t using unnest($1::%s[]) u(k) where %s", target, locatorType, byLocator)
 }

@@ -39,7 +39,7 @@ func (s *Session) Start(owner int) *Run {
 	return r
 }
 
-// ErrStale is a statement whose parameters have changed their types since it was prepared.
+// ErrStale is a statement that no longer fits its table.
 var ErrStale = fault.Mark(fault.Trouble, errors.New("a table has changed since a statement was prepared"))
 
 var (
