@@ -25,12 +25,25 @@ select f.line, p.consumer = $1 and p.turn - 1 > s.position, s.key, p.producer, s
 from (select * from front where id is not null limit 1000) f
 join holdfast.pending p on p.id = f.id join holdfast.stream s on s.id = p.stream`
 
+// laterGapsSQL finds the old gaps behind a line's first event.
+const laterGapsSQL = `
+select before + 1, turn - 1
+from (select turn, received_at, lag(sequence) over (order by turn) as before
+      from holdfast.pending where line = $1 and turn is not null) p
+where turn - 1 > before and received_at <= $2 order by turn limit 1000`
+
+// lineGap is the gap at the front of a line.
+type lineGap struct {
+	line ident.ID
+	spec.Gap
+}
+
 // FetchMissing asks the registry's function for the gaps whose turn has come between
 // since and now, and passes on its records. With a zero since, that is all overdue gaps.
 // The registry must have such a function.
 func (in *Inbox) FetchMissing(ctx context.Context, since, now time.Time, deliver func([]event.Record)) error {
 	for line, more := (ident.ID{}), true; more; {
-		var gaps []spec.Gap
+		var fronts []lineGap
 		after := line
 		more = false
 		err := in.exchange(ctx, func(s *sqltx.Session) {
@@ -39,24 +52,45 @@ func (in *Inbox) FetchMissing(ctx context.Context, since, now time.Time, deliver
 					line = ident.ID(row[0])
 				}
 				if began := wire.ToTime(row[6]); wire.ToBool(row[1]) && in.asks(now.Sub(began)) > in.asks(since.Sub(began)) {
-					gaps = append(gaps, spec.Gap{Key: string(row[2]), Producer: string(row[3]), First: wire.ToInt8(row[4]), Last: wire.ToInt8(row[5])})
+					gap := spec.Gap{Key: string(row[2]), Producer: string(row[3]), First: wire.ToInt8(row[4]), Last: wire.ToInt8(row[5])}
+					fronts = append(fronts, lineGap{ident.ID(row[0]), gap})
 				}
 			}, wire.Int4(in.id), after[:])
 		})
 		if err != nil {
 			return err
 		}
-		for _, gap := range gaps {
-			records, err := in.fetch(ctx, gap)
-			if ctx.Err() != nil {
-				return ctx.Err()
+		for _, front := range fronts {
+			if err := in.fetchLine(ctx, front, now, deliver); err != nil {
+				return err
 			}
-			if err != nil {
-				in.log.Warn("fetching missing events failed", "key", gap.Key, "first", gap.First, "last", gap.Last, "error", fault.Detail(err))
-				continue
-			}
-			deliver(records)
 		}
+	}
+	return nil
+}
+
+// fetchLine asks for all of a line's old gaps. If each waited for a turn of its own,
+// each would take twice as long as the one before.
+func (in *Inbox) fetchLine(ctx context.Context, front lineGap, now time.Time, deliver func([]event.Record)) error {
+	gaps := []spec.Gap{front.Gap}
+	err := in.exchange(ctx, func(s *sqltx.Session) {
+		s.Query(laterGapsSQL, func(row [][]byte) {
+			gaps = append(gaps, spec.Gap{Key: front.Key, Producer: front.Producer, First: wire.ToInt8(row[0]), Last: wire.ToInt8(row[1])})
+		}, front.line[:], wire.Time(now.Add(-in.consumer.FetchAfter)))
+	})
+	if err != nil {
+		return err
+	}
+	for _, gap := range gaps {
+		records, err := in.fetch(ctx, gap)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			in.log.Warn("fetching missing events failed", "key", gap.Key, "first", gap.First, "last", gap.Last, "error", fault.Detail(err))
+			break // the later ones wait for this one anyway
+		}
+		deliver(records)
 	}
 	return nil
 }
