@@ -3,8 +3,10 @@ package consumer
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 var errInflatedEnough = errors.New("enough has been decompressed for now")
@@ -17,22 +19,36 @@ type inflater struct {
 	pools      fetchPools
 	inflated   atomic.Int64
 	refused    atomic.Bool
+	answered   atomic.Bool // a fetch has arrived, and no batch was decompressed since
 	fetchBytes int32
 	taken      int64 // by polls, since the client's buffer was last empty
 }
 
 // start sizes fetches by the buffer, so that consumers that share one also share this memory.
-func (f *inflater) start(bufferBytes int) {
+func (f *inflater) start(bufferBytes int) []kgo.Opt {
 	f.inner, f.limit = kgo.DefaultDecompressor(&f.pools), min(max(int64(bufferBytes)/12, 1<<20), 64<<20)
 	f.fetchBytes = int32(f.limit / 4) // JSON compresses to about a quarter
+	return []kgo.Opt{
+		kgo.FetchMaxBytes(f.fetchBytes), kgo.FetchMaxPartitionBytes(f.fetchBytes),
+		kgo.WithDecompressor(f), kgo.WithPools(&f.pools), kgo.WithHooks(f),
+	}
+}
+
+// OnBrokerRead lets each fetch's first batch through. Otherwise a near broker with a
+// backlog could use up the limit before a far one answers, every time.
+func (f *inflater) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == kmsg.Fetch.Int16() {
+		f.answered.Store(true)
+	}
 }
 
 func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if f.inflated.Load() >= f.limit {
+	if first := f.answered.Swap(false); !first && f.inflated.Load() >= f.limit {
 		f.refused.Store(true)
 		return nil, errInflatedEnough
 	}
 	out, err := f.inner.Decompress(src, codec)
+	out = f.pools.fitted(out)
 	f.inflated.Add(int64(cap(out)))
 	return out, err
 }
@@ -41,10 +57,9 @@ func (f *inflater) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byt
 // that it comes near the limit, and little of it is refused.
 func (f *inflater) polled(client *kgo.Client, fetches kgo.Fetches) {
 	fetches.EachRecord(func(r *kgo.Record) { f.taken += int64(len(r.Value)) })
-	if client.BufferedFetchBytes() >= f.limit/2 {
-		return
+	if client.BufferedFetchBytes() < f.limit/2 {
+		f.inflated.Store(0)
 	}
-	f.inflated.Store(0)
 	empty := client.BufferedFetchRecords() == 0
 	switch {
 	case f.refused.Swap(false):

@@ -168,8 +168,7 @@ func (s *session) clientOptions() []kgo.Opt {
 }
 
 func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
-	s.inflate.start(s.config.BufferBytes)
-	return append(s.clientOptions(),
+	return append(slices.Concat(s.clientOptions(), s.inflate.start(s.config.BufferBytes)),
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(s.config.Group),
 		kgo.ConsumeTopics(s.config.Topics...),
@@ -177,12 +176,8 @@ func (s *session) groupOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(),                              // or a marker at the end would keep lag above 0
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), // never skip expired records silently
-		kgo.FetchMaxBytes(s.inflate.fetchBytes),
-		kgo.FetchMaxPartitionBytes(s.inflate.fetchBytes),
 		kgo.ConsumePreferringLagFn(takeTurns),
 		kgo.DisableFetchSessions(), // in a session, the broker picks the order
-		kgo.WithDecompressor(&s.inflate),
-		kgo.WithPools(&s.inflate.pools),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
 			s.health.set("group", nil)
