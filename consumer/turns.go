@@ -51,6 +51,8 @@ func takeTurns(lags map[string]map[int32]int64, topics []string, partitions map[
 	for topic, numbers := range partitions {
 		slices.SortStableFunc(numbers, func(a, b int32) int { return rank(topic, a) - rank(topic, b) })
 	}
+	// A topic's partitions stay together, so its backlog also comes before the next topic's quiet ones.
+	rand.Shuffle(len(topics), func(i, j int) { topics[i], topics[j] = topics[j], topics[i] })
 	slices.SortStableFunc(topics, func(a, b string) int { return rank(a, partitions[a][0]) - rank(b, partitions[b][0]) })
 	return topics, partitions
 }
