@@ -41,7 +41,7 @@ func (s *session) enqueue(items []*inbox.Item) {
 	parts := make([][]*inbox.Item, len(s.lanes))
 	s.mu.Lock()
 	for _, item := range items {
-		if subject := item.Subject(); !s.queued[subject] && len(s.queued) < maxQueuedDue && s.queuedBytes < s.config.BufferBytes/2 {
+		if subject := item.Subject(); !s.queued[subject] && len(s.queued) < maxQueuedDue && s.queuedBytes <= s.config.BufferBytes/2 {
 			s.queued[subject], s.queuedBytes = true, s.queuedBytes+item.Size()
 			parts[s.laneOf(item)] = append(parts[s.laneOf(item)], item)
 		}
@@ -79,6 +79,7 @@ func (s *session) fetchMissing(ctx context.Context) {
 	for since := (time.Time{}); pace.Sleep(ctx, every, nil); {
 		if !s.leads() {
 			since = time.Time{}
+			s.health.set("gaps", nil) // it makes no more tries that could clear this
 			continue
 		}
 		now := time.Now()
