@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -17,27 +18,39 @@ import (
 // followEvery sets how long a swap keeps the live consumer waiting.
 const followEvery = 250 * time.Millisecond
 
-// followLive keeps a rebuild ready for its swap: it repeats operators' decisions, and has
-// the resume points say up to when they are caught up.
+// followLive keeps a rebuild ready for its swap: it has the resume points say up to when
+// they are caught up, and repeats operators' decisions.
 func (s *session) followLive(ctx context.Context) {
-	for rest := time.Duration(0); pace.Sleep(ctx, rest, nil); {
+	var repeating sync.WaitGroup
+	defer repeating.Wait()
+	repeating.Go(func() { s.repeatDecisions(ctx) })
+	for rest := time.Duration(0); pace.Sleep(ctx, rest, nil); rest = followEvery {
 		rebuild, err := s.inbox.Rebuilding(ctx)
-		if err == nil && rebuild == nil {
+		if !s.report(ctx, "rebuild", err) {
+			continue
+		}
+		if rebuild == nil {
 			s.databaseTime.Store(nil)
-			s.report(ctx, "rebuild", nil)
 			return
 		}
+		s.databaseTime.Store(&rebuild.Now)
+		s.topicsMoved.Raise()
+		s.progressed.Raise()
+	}
+}
+
+// repeatDecisions runs until the swap. With many unsettled events a round is slow, so it
+// rests for most of the time; a swap doesn't wait for it.
+func (s *session) repeatDecisions(ctx context.Context) {
+	defer s.health.set("decisions", nil)
+	for rest := followEvery; pace.Sleep(ctx, rest, nil) && s.databaseTime.Load() != nil; {
 		started := time.Now()
-		if err == nil {
-			s.databaseTime.Store(&rebuild.Now)
-			s.topicsMoved.Raise()
-			s.progressed.Raise()
-			if s.leads() {
-				err = s.inbox.RepeatDecisions(ctx)
-			}
+		var err error
+		if s.leads() {
+			err = s.inbox.RepeatDecisions(ctx)
 		}
-		s.report(ctx, "rebuild", err)
-		rest = max(followEvery, time.Since(started))
+		s.report(ctx, "decisions", err)
+		rest = min(max(followEvery, 9*time.Since(started)), 10*time.Second)
 	}
 }
 

@@ -43,6 +43,9 @@ func closeGaps(ctx context.Context, tx pgx.Tx, action int64, gaps []gap) (int, e
 	for i, g := range gaps {
 		streams[i], wanted[g] = g.Stream, true
 	}
+	if _, err := tx.Exec(ctx, shareTurnsSQL("stream"), streams); err != nil {
+		return 0, err
+	}
 	if _, err := tx.Exec(ctx, `select from holdfast.stream where id = any ($1) order by id for update`, streams); err != nil {
 		return 0, err
 	}

@@ -44,11 +44,21 @@ const recordEventsSQL = `
 	insert into holdfast.action_event (action, sequence, consumer, key, event_id)
 	select $2, sequence, consumer, key, event_id from holdfast.pending where id = any ($1)`
 
-// lockUnchanged takes the locks in the engine's order: streams, then their pending rows.
+// shareTurnsSQL makes an action on some rows $1 of a table wait for a swap, as a batch does.
+// The swap then sees all decisions, and a later action finds the events gone.
+func shareTurnsSQL(table string) string {
+	return `select pg_advisory_xact_lock_shared(hashtext('holdfast'), consumer)
+		from (select distinct consumer from holdfast.` + table + ` where id = any ($1) order by 1) c`
+}
+
+// lockUnchanged takes the locks in the engine's order: consumers, streams, then their pending rows.
 func lockUnchanged(ctx context.Context, tx pgx.Tx, rows []picked) (unchanged [][16]byte, err error) {
 	ids, revisions := make([][16]byte, len(rows)), make(map[[16]byte]uint32, len(rows))
 	for i, p := range rows {
 		ids[i], revisions[p.ID] = p.ID, p.Revision
+	}
+	if _, err := tx.Exec(ctx, shareTurnsSQL("pending"), ids); err != nil {
+		return nil, err
 	}
 	_, err = tx.Exec(ctx, `
 		select from holdfast.stream where id = any (array(select stream from holdfast.pending where id = any ($1)))

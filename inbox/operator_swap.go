@@ -26,8 +26,8 @@ type Swap struct {
 	SQL string
 	// AcceptUnsettled is the most that [SwapReport.OnlyInRebuild] and [SwapReport.OnlyInLive] may add up to.
 	AcceptUnsettled int
-	// Timeout bounds the time for which the live consumer waits. Before that, the rebuild
-	// gets a third of it to show that it keeps up. Default: 15s.
+	// Timeout bounds the time for which the live consumer waits. Before that, the rebuild gets
+	// a third of it to show that it keeps up, and all of it to release held events. Default: 15s.
 	Timeout time.Duration
 	// Intent's DryRun does all of it, and rolls back.
 	Intent
@@ -62,23 +62,22 @@ func (o *Operator) Swap(ctx context.Context, s Swap) (SwapReport, error) {
 	if err != nil {
 		return SwapReport{}, err
 	}
-	// One that is far behind, or not running, is refused before it keeps anybody waiting.
-	var now time.Time
-	if err := o.pool.QueryRow(ctx, `select now()`).Scan(&now); err != nil {
-		return SwapReport{}, err
-	}
-	briefly, stop := context.WithTimeout(ctx, s.Timeout/3)
-	defer stop()
-	if err := untilReady(briefly, func() error { return p.checkRead(briefly, now) }); err != nil {
+	if err := p.approach(ctx, s.Timeout); err != nil {
 		return SwapReport{}, err
 	}
 
 	bounded, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	report := SwapReport{DryRun: s.DryRun, Replaced: p.live.Name}
+	pooled, err := o.pool.Acquire(bounded)
+	if err != nil {
+		return report, err
+	}
+	conn := pooled.Hijack() // the checks, and perhaps the rebuild, need the pool meanwhile
+	defer conn.Close(ctx)
 	// The tag lets the live consumer end this transaction, should its process freeze.
 	begin := fmt.Sprintf(`%s; set local application_name = '%s'`, beginSQL, transactionTag(ident.Random(), s.Timeout))
-	tx, err := o.pool.BeginTx(bounded, pgx.TxOptions{BeginQuery: begin})
+	tx, err := conn.BeginTx(bounded, pgx.TxOptions{BeginQuery: begin})
 	if err != nil {
 		return report, err
 	}
@@ -110,6 +109,30 @@ func (s Swap) check() error {
 	return s.Intent.check()
 }
 
+// approach refuses a rebuild that is far behind, or not running, before it keeps anybody waiting.
+func (p pair) approach(ctx context.Context, timeout time.Duration) error {
+	var now time.Time
+	var paused bool
+	if err := p.pool.QueryRow(ctx, `select now(), paused from holdfast.consumer where id = $1`, p.rebuild.ID).Scan(&now, &paused); err != nil {
+		return err
+	}
+	if paused {
+		return fmt.Errorf("%w: %s is paused, so the new tables would stand still; resume it", ErrNotReady, p.rebuild.Name)
+	}
+	briefly, stop := context.WithTimeout(ctx, timeout/3)
+	defer stop()
+	if err := untilReady(briefly, func() error { return p.checkRead(briefly, now) }); err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := untilReady(bounded, func() error { return p.checkApplied(bounded, stepSize) })
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("%w: looking at the unsettled events of %s took longer than %s", ErrNotReady, p.rebuild.Name, timeout)
+	}
+	return err
+}
+
 func (p pair) swap(ctx context.Context, tx pgx.Tx, s Swap, report *SwapReport) error {
 	var stopped time.Time
 	var replaced bool
@@ -134,7 +157,9 @@ func (p pair) swap(ctx context.Context, tx pgx.Tx, s Swap, report *SwapReport) e
 			ErrNotReady, report.OnlyInRebuild, p.rebuild.Name, report.OnlyInLive, p.live.Name, lacking)
 	}
 	err = tx.QueryRow(ctx, `
-		with retired as (update holdfast.consumer set successor = $1 where $2 in (id, successor))
+		with retired as (update holdfast.consumer set successor = $1 where $2 in (id, successor, rebuilds) and id <> $1 returning id, rebuilds),
+		unread as (delete from holdfast.resume where consumer in (select id from retired)),
+		rivals as (delete from holdfast.pending where consumer in (select id from retired where rebuilds = $2))
 		insert into holdfast.action (command, consumer, target, who, why, done, finished_at)
 		values ('swap', $3, $4, $5, $6, 1, clock_timestamp()) returning id`,
 		p.rebuild.ID, p.live.ID, p.rebuild.Name, "--sql "+inboxdb.ShellQuote(s.SQL), s.Who, s.Why).Scan(&report.Action)
@@ -149,28 +174,15 @@ func (p pair) swap(ctx context.Context, tx pgx.Tx, s Swap, report *SwapReport) e
 	return err
 }
 
-// freeze stops the rebuild once it has caught up, and operators with it.
+// freeze stops the rebuild once it has caught up, and its rivals with it.
 func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
-	before, err := p.countDecisions(ctx, tx)
-	if err != nil {
-		return err
-	}
 	if err := untilReady(ctx, func() error { return p.checkRead(ctx, stopped) }); err != nil {
 		return err
 	}
-	if err := untilReady(ctx, func() error { return p.checkApplied(ctx) }); err != nil {
+	if err := untilReady(ctx, func() error { return p.checkApplied(ctx, 0) }); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, takeTurnSQL, p.rebuild.ID); err != nil {
-		return err
-	}
-	if _, err := tx.Exec(ctx, `lock table holdfast.decision in share row exclusive mode`); err != nil {
-		return err
-	}
-	after, err := p.countDecisions(ctx, tx)
-	if err == nil && after != before {
-		return fmt.Errorf("%w: an operator has just acted on events of %s; try again", ErrNotReady, p.live.Name)
-	}
+	_, err := tx.Exec(ctx, `select pg_advisory_xact_lock(hashtext('holdfast'), id) from holdfast.consumer where rebuilds = $1`, p.live.ID)
 	return err
 }
 

@@ -72,18 +72,18 @@ const movableSQL = `(p.request in ('recall', 'force') or (p.state = 'held' or p.
 	join holdfast.stream s on s.id = front.stream join holdfast.consumer c on c.id = s.consumer
 	where front.turn - 1 <= s.position or c.contract = 'latest'))`
 
-// checkApplied checks that nothing that the live consumer has settled is just waiting to be run.
-func (p pair) checkApplied(ctx context.Context) error {
+// checkApplied checks that at most some of the events that the live consumer has settled are just waiting to be run.
+func (p pair) checkApplied(ctx context.Context, atMost int) error {
 	repeated, err := p.repeatDecisions(ctx, p.rebuild, p.live)
 	if err != nil {
 		return err
 	}
 	var movable split
 	err = p.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
-		movable, err = splitByLive(ctx, conn.Conn(), p.live.ID, `p.consumer = $1 and `+movableSQL, p.rebuild.ID)
+		movable, err = splitByLive(ctx, conn.Conn(), p.rebuild, movableSQL)
 		return err
 	})
-	if err != nil || repeated+len(movable.done) == 0 {
+	if err != nil || repeated+len(movable.done) <= atMost {
 		return err
 	}
 	if _, err := p.pool.Exec(ctx, wakeSQL, movable.done); err != nil {
@@ -98,33 +98,31 @@ const wakeSQL = `
 		select id from holdfast.stream
 		where id = any (array(select stream from holdfast.pending where id = any ($1))) and due_at > now() for update skip locked))`
 
-func (p pair) countDecisions(ctx context.Context, tx pgx.Tx) (count int, err error) {
-	err = tx.QueryRow(ctx, `select count(*) from holdfast.decision where consumer = $1`, p.live.ID).Scan(&count)
-	return count, err
-}
-
 // handOver counts the unsettled events, and leaves those of the live consumer to the rebuild.
 func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error {
-	ours, err := splitByLive(ctx, tx.Conn(), p.live.ID, `p.consumer = $1`, p.rebuild.ID)
+	ours, err := splitByLive(ctx, tx.Conn(), p.rebuild, `true`)
 	if err != nil {
 		return err
 	}
 	report.OnlyInRebuild, report.Inherited = len(ours.done), len(ours.owed)
 	// The live consumer may have been a rebuild itself, whose predecessor has sent some events' messages.
-	theirs, err := splitByLive(ctx, tx.Conn(), p.live.Rebuilds, `p.consumer = $1 and `+unsettledInSQL, p.live.ID, p.rebuild.ID)
+	theirs, err := splitByLive(ctx, tx.Conn(), p.live, unsettledInSQL(`true`), p.rebuild.ID)
 	if err != nil {
 		return err
 	}
 	b := new(pgx.Batch)
 	b.Queue(recordDecisionsSQL, theirs.owed, "bequeath", "bequeath")
+	// Of the wishes that it has not carried out, a forced retry passes on, and a skip has been repeated.
+	b.Queue(`update holdfast.pending p set request = 'force' where p.consumer = $1 and p.turn is null and `+unsettledInSQL(`o.request = 'force'`),
+		p.rebuild.ID, p.live.ID)
 	b.Queue(`delete from holdfast.pending where id = any ($1)`, slices.Concat(theirs.done, theirs.owed))
-	// From now on only ids tell what it has settled: a recreated topic would use its offsets again.
+	b.Queue(`delete from holdfast.pending where consumer = $1 and request = 'skip'`, p.live.ID)
+	// Its resume points go, and with them the only sign of some events that it has settled.
 	b.Queue(`
-		insert into holdfast.inbox (id, fingerprint, received_at, "offset", partition, consumer, topic)
-		select u.theirs, fingerprint, received_at, "offset", partition, $3, topic
-		from unnest($1::uuid[], $2::uuid[]) u(id, theirs) join holdfast.inbox using (id) on conflict do nothing`,
+		insert into holdfast.decision (first_copy, fingerprint, "offset", partition, consumer, verb, event_id, topic)
+		select case when p.stream is not null then u.theirs end, i.fingerprint, p."offset", p.partition, $3, 'settled', p.event_id, p.topic
+		from unnest($1::uuid[], $2::uuid[]) u(id, theirs) join holdfast.pending p using (id) join holdfast.inbox i using (id)`,
 		ours.done, ours.doneAs, p.live.ID)
-	b.Queue(`delete from holdfast.resume where consumer = $1`, p.live.ID)
 	b.Queue(wakeSQL, ours.owed)
 	b.Queue(`select count(*) from holdfast.pending where consumer = $1`, p.live.ID).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&report.OnlyInLive) })
@@ -138,15 +136,15 @@ type split struct {
 	doneAs [][16]byte
 }
 
-// splitByLive splits the rows p of holdfast.pending that meet a condition.
-func splitByLive(ctx context.Context, conn *pgx.Conn, live int32, where string, args ...any) (s split, err error) {
+// splitByLive splits those pending rows p of a rebuild, which is $1, that meet a condition.
+func splitByLive(ctx context.Context, conn *pgx.Conn, rebuild inboxdb.Consumer, where string, args ...any) (s split, err error) {
 	var ids [][16]byte
 	var events []sighting
 	var id [16]byte
 	var e sighting
 	rows, _ := conn.Query(ctx, `
 		select p.id, coalesce(p.event_id, ''), i.fingerprint, p.topic, p.partition, p."offset"
-		from holdfast.pending p join holdfast.inbox i on i.id = p.id where `+where, args...)
+		from holdfast.pending p join holdfast.inbox i on i.id = p.id where p.consumer = $1 and `+where, append([]any{rebuild.ID}, args...)...)
 	_, err = pgx.ForEachRow(rows, []any{&id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset}, func() error {
 		ids, events = append(ids, id), append(events, e)
 		return nil
@@ -155,7 +153,7 @@ func splitByLive(ctx context.Context, conn *pgx.Conn, live int32, where string, 
 		return s, err
 	}
 	session := sqltx.NewSession(ctx, conn, new(sqltx.Statements), new(sqltx.Activity))
-	states := queueLiveStates(session, live, events)
+	states := queueLiveStates(session, rebuild.Rebuilds, rebuild.ID, events)
 	session.Unpin()
 	if err := session.Flush(); err != nil {
 		return s, err
@@ -164,7 +162,7 @@ func splitByLive(ctx context.Context, conn *pgx.Conn, live int32, where string, 
 		if state == liveOwes {
 			s.owed = append(s.owed, ids[i])
 		} else {
-			s.done, s.doneAs = append(s.done, ids[i]), append(s.doneAs, ident.Event(live, events[i].EventID))
+			s.done, s.doneAs = append(s.done, ids[i]), append(s.doneAs, ident.Event(rebuild.Rebuilds, events[i].EventID))
 		}
 	}
 	return s, nil

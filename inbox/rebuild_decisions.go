@@ -40,13 +40,15 @@ func sameEventSQL(others string) string {
 		union all
 		select p.id from holdfast.pending p
 		join (%[1]s) other on (other.topic, other.partition, other."offset") = (p.topic, p.partition, p."offset")
-		where coalesce(other.event_id = p.event_id, true))`, others)
+		where p.topic <> '' and coalesce(other.event_id = p.event_id, true))`, others)
 }
 
-// unsettledInSQL is true if the pending row p is also unsettled in the consumer $2.
-var unsettledInSQL = sameEventSQL(`
-	select o.event_id, i.fingerprint, o.topic, o.partition, o."offset"
-	from holdfast.pending o join holdfast.inbox i on i.id = o.id where o.consumer = $2`)
+// unsettledInSQL is true if the pending row p is also unsettled in the consumer $2, as a row o that meets a condition.
+func unsettledInSQL(condition string) string {
+	return sameEventSQL(`
+		select o.event_id, i.fingerprint, o.topic, o.partition, o."offset"
+		from holdfast.pending o join holdfast.inbox i on i.id = o.id where o.consumer = $2 and ` + condition)
+}
 
 func decidedSQL(verb string) string {
 	return sameEventSQL(`select * from holdfast.decision where consumer = $2 and verb = '` + verb + `'`)
@@ -81,9 +83,9 @@ func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live inboxdb.Co
 	}{
 		{Request{Verb: Discard}, decidedSQL("discard")},
 		{Request{Verb: Skip}, decidedSQL("skip")},
-		{Request{Verb: Retry, Force: true}, untried + ` and ` + decidedSQL("force") + ` and not ` + unsettledInSQL},
+		{Request{Verb: Retry, Force: true}, untried + ` and ` + decidedSQL("force") + ` and not ` + unsettledInSQL(`true`)},
 		// A correction that came after a discard there may have come before it here.
-		{Request{Verb: Retry}, untried + ` and p.reason = 'conflict' and not ` + unsettledInSQL},
+		{Request{Verb: Retry}, untried + ` and p.reason = 'conflict' and not ` + unsettledInSQL(`o.reason = 'conflict' and o.request is null`)},
 	} {
 		step.Filter.Consumer, step.Intent = rebuild.Name, intent
 		report, err := o.act(ctx, step.Request, `p.consumer = $1 and `+step.where, rebuild.ID, live.ID)

@@ -23,28 +23,34 @@ const (
 
 // liveStateSQL asks in one statement, since the live consumer moves events between these
 // tables meanwhile. An event is known by its id and content, or else by its place in Kafka.
+// A fetched event has no such place, and an offset says nothing of a recreated topic.
 const liveStateSQL = `
 select u.n, case
-    when exists (select from holdfast.pending where id = u.id)
-      or exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id
-                 where p.line = u.id and (i.fingerprint = u.fingerprint or (p.topic, p.partition, p."offset") = (u.topic, u.partition, u."offset")))
+    when exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id
+                 where p.id = u.id and (decided.ran is not true or ` + sameContentSQL + `))
+      or exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id where p.line = u.id and ` + sameContentSQL + `)
       or exists (select from holdfast.pending
                  where stream is null and (consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset"))
       or decided.bequeathed then 0
     when decided.bequeathed is not null then 2
-    when exists (select from holdfast.inbox where id = u.id and fingerprint is not null)
-      or exists (select from holdfast.resume
-                 where (consumer, topic, partition) = ($1, u.topic, u.partition) and "offset" > u."offset") then 1
+    when decided.ran
+      or exists (select from holdfast.inbox
+                 where id = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset")))
+      or exists (select from holdfast.resume r
+                 where (consumer, topic, partition) = ($1, u.topic, u.partition) and "offset" > u."offset" and not exists (
+                     select from holdfast.resume where (consumer, topic, partition) = ($2, r.topic, r.partition) and topic_id <> r.topic_id)) then 1
     else 0 end
-from unnest($2::uuid[], $3::uuid[], $4::text[], $5::int4[], $6::int8[]) with ordinality u(id, fingerprint, topic, partition, "offset", n),
+from unnest($3::uuid[], $4::uuid[], $5::text[], $6::int4[], $7::int8[]) with ordinality u(id, fingerprint, topic, partition, "offset", n),
 lateral (
-    select bool_and(verb = 'bequeath') as bequeathed from (
+    select bool_and(verb = 'bequeath') filter (where verb not in ('force', 'settled')) as bequeathed,
+           bool_or(verb in ('force', 'settled')) as ran from (
         select verb from holdfast.decision
         where first_copy = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset"))
         union all
         select verb from holdfast.decision
-        where first_copy is null and (consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset")) d
-    where verb <> 'force') decided`
+        where first_copy is null and (consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset")) d) decided`
+
+const sameContentSQL = `(i.fingerprint = u.fingerprint or (p.topic, p.partition, p."offset") = (u.topic, u.partition, u."offset"))`
 
 // sighting is what a rebuild knows of an event, for the live consumer to recognise it by.
 type sighting struct {
@@ -56,7 +62,7 @@ type sighting struct {
 }
 
 // queueLiveStates asks about some events. The answers are there once the session is flushed.
-func queueLiveStates(s *sqltx.Session, live int32, events []sighting) []liveState {
+func queueLiveStates(s *sqltx.Session, live, rebuild int32, events []sighting) []liveState {
 	type asked struct {
 		id ident.ID
 		at int
@@ -71,13 +77,13 @@ func queueLiveStates(s *sqltx.Session, live int32, events []sighting) []liveStat
 		e := &events[a.at]
 		columns[0].UUID(a.id)
 		columns[1].UUID(e.Fingerprint)
-		columns[2].Text(e.Topic)
+		columns[2].TextIf(e.Topic, e.Topic != "")
 		columns[3].Int4(e.Partition)
 		columns[4].Int8(e.Offset)
 	}
 	if len(all) > 0 {
 		s.Query(liveStateSQL, func(row [][]byte) { states[all[wire.ToInt8(row[0])-1].at] = liveState(wire.ToInt4(row[1])) },
-			append([][]byte{wire.Int4(live)}, wire.Encode(columns...)...)...)
+			append([][]byte{wire.Int4(live), wire.Int4(rebuild)}, wire.Encode(columns...)...)...)
 	}
 	return states
 }
@@ -99,10 +105,13 @@ func (b *batch) askLive() error {
 		entries = append(entries, e)
 		events = append(events, sighting{e.item.envelope.ID, e.item.fingerprint, record.Topic, record.Partition, record.Offset})
 	}
-	states := queueLiveStates(b.session, b.in.live.ID, events)
+	states := queueLiveStates(b.session, b.in.live.ID, b.in.id, events)
 	err := b.session.Flush()
 	for i, e := range entries {
-		e.live = states[i]
+		// After the swap nobody repeats decisions, so a withdrawn event that is fetched only now must not wait.
+		if e.live = states[i]; b.swapped && e.delivered && e.live == liveWithdrawn {
+			e.claim, e.Status = claimed, order.Status{Outcome: order.Duplicate}
+		}
 	}
 	return err
 }

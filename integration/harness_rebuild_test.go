@@ -20,6 +20,8 @@ import (
 type rebuilds struct {
 	*world
 	operator *inbox.Operator
+	// order is declared by the consumers that start from now on.
+	order handlers.Order
 }
 
 var onCall = inbox.Intent{Who: "on-call", Why: "a test"}
@@ -29,7 +31,7 @@ func newRebuilds(t *testing.T) rebuilds {
 	w := newWorld(t, "embedded")
 	w.exec(`create table v1 (n serial, key text, text text); create table v2 (like v1 including all); create table v3 (like v1 including all);
 		create view texts as select * from v1`)
-	return rebuilds{w, inbox.NewOperator(w.pool)}
+	return rebuilds{w, inbox.NewOperator(w.pool), handlers.Contiguous}
 }
 
 // wrapped is a transaction as a user's own helpers may pass it on.
@@ -37,7 +39,13 @@ type wrapped struct{ pgx.Tx }
 
 // run starts a consumer, which fails on the given texts.
 func (w rebuilds) run(name, live string, failing ...string) embedded {
-	r := handlers.New(name, handlers.Contiguous, handlers.JSON{ID: "id", Key: "key", Sequence: "n", DefaultType: "said"})
+	return w.embed(w.declare(name, live, failing...))
+}
+
+var saidFormat = handlers.JSON{ID: "id", Key: "key", Sequence: "n", Previous: "after", DefaultType: "said"}
+
+func (w rebuilds) declare(name, live string, failing ...string) *handlers.Registry {
+	r := handlers.New(name, w.order, saidFormat)
 	if live != "" {
 		r.Rebuilds(live)
 	}
@@ -58,12 +66,12 @@ func (w rebuilds) run(name, live string, failing ...string) embedded {
 		}
 		return err
 	})
-	return w.embed(r)
+	return r
 }
 
 // said is the event with the id key+n.
 func said(key string, n int, text string) []byte {
-	return fmt.Appendf(nil, `{"id":"%s%d","key":%[1]q,"n":%[2]d,"text":%q}`, key, n, text)
+	return fmt.Appendf(nil, `{"id":"%s%d","key":%[1]q,"n":%[2]d,"after":%d,"text":%q}`, key, n, n-1, text)
 }
 
 func (w rebuilds) act(verb inbox.Verb, filter inbox.Filter, force bool) {

@@ -8,6 +8,7 @@ create table holdfast.decision (
     consumer    integer not null,
     -- 'skip': settled in its turn, without effect. 'discard': dropped, and it moved no position.
     -- 'force': run outside the order. 'bequeath': unsettled at a swap, and left to the successor.
+    -- 'settled': settled at a swap, but not yet by the successor.
     verb        text not null,
     event_id    text,
     topic       text not null
