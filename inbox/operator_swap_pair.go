@@ -66,11 +66,10 @@ func (p pair) checkRead(ctx context.Context, until time.Time) error {
 }
 
 // movableSQL is true for a pending row p that needs nothing but an instance, and the live consumer's word.
-const movableSQL = `(p.request in ('recall', 'force') or (p.state = 'held' or p.request = 'skip') and p.id in (
-	select front.id from (select distinct on (line) id, stream, turn from holdfast.pending
-	                      where consumer = $1 and turn is not null order by line, turn) front
-	join holdfast.stream s on s.id = front.stream join holdfast.consumer c on c.id = s.consumer
-	where front.turn - 1 <= s.position or c.contract = 'latest'))`
+const movableSQL = `(p.request in ('recall', 'force') or (p.state = 'held' or p.request = 'skip')
+	and p.turn = (select min(turn) from holdfast.pending where line = p.line)
+	and (p.turn - 1 <= (select position from holdfast.stream where id = p.stream)
+	     or (select contract = 'latest' from holdfast.consumer where id = $1)))`
 
 // checkApplied checks that at most some of the events that the live consumer has settled are just waiting to be run.
 func (p pair) checkApplied(ctx context.Context, atMost int) error {
@@ -78,9 +77,13 @@ func (p pair) checkApplied(ctx context.Context, atMost int) error {
 	if err != nil {
 		return err
 	}
+	events, err := pendingIn(ctx, p.pool, p.rebuild.ID, movableSQL)
+	if err != nil {
+		return err
+	}
 	var movable split
 	err = p.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
-		movable, err = splitByLive(ctx, conn.Conn(), p.rebuild, movableSQL)
+		movable, err = splitByLive(ctx, conn.Conn(), p.rebuild, events)
 		return err
 	})
 	if err != nil || repeated+len(movable.done) <= atMost {
@@ -100,21 +103,34 @@ const wakeSQL = `
 
 // handOver counts the unsettled events, and leaves those of the live consumer to the rebuild.
 func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error {
-	ours, err := splitByLive(ctx, tx.Conn(), p.rebuild, `true`)
+	inRebuild, err := pendingIn(ctx, tx, p.rebuild.ID, `true`)
+	if err != nil {
+		return err
+	}
+	inLive, err := pendingIn(ctx, tx, p.live.ID, `true`)
+	if err != nil {
+		return err
+	}
+	toForce, err := pendingIn(ctx, tx, p.live.ID, `p.request = 'force'`)
+	if err != nil {
+		return err
+	}
+	toForce, _ = match(inRebuild, toForce)
+	inBoth, _ := match(inLive, inRebuild)
+	ours, err := splitByLive(ctx, tx.Conn(), p.rebuild, inRebuild)
 	if err != nil {
 		return err
 	}
 	report.OnlyInRebuild, report.Inherited = len(ours.done), len(ours.owed)
 	// The live consumer may have been a rebuild itself, whose predecessor has sent some events' messages.
-	theirs, err := splitByLive(ctx, tx.Conn(), p.live, unsettledInSQL(`true`), p.rebuild.ID)
+	theirs, err := splitByLive(ctx, tx.Conn(), p.live, inBoth)
 	if err != nil {
 		return err
 	}
 	b := new(pgx.Batch)
 	b.Queue(recordDecisionsSQL, theirs.owed, "bequeath", "bequeath")
 	// Of the wishes that it has not carried out, a forced retry passes on, and a skip has been repeated.
-	b.Queue(`update holdfast.pending p set request = 'force' where p.consumer = $1 and p.turn is null and `+unsettledInSQL(`o.request = 'force'`),
-		p.rebuild.ID, p.live.ID)
+	b.Queue(`update holdfast.pending set request = 'force' where id = any ($1) and turn is null`, idsOf(toForce))
 	b.Queue(`delete from holdfast.pending where id = any ($1)`, slices.Concat(theirs.done, theirs.owed))
 	b.Queue(`delete from holdfast.pending where consumer = $1 and request = 'skip'`, p.live.ID)
 	// Its resume points go, and with them the only sign of some events that it has settled.
@@ -136,21 +152,11 @@ type split struct {
 	doneAs [][16]byte
 }
 
-// splitByLive splits those pending rows p of a rebuild, which is $1, that meet a condition.
-func splitByLive(ctx context.Context, conn *pgx.Conn, rebuild inboxdb.Consumer, where string, args ...any) (s split, err error) {
-	var ids [][16]byte
-	var events []sighting
-	var id [16]byte
-	var e sighting
-	rows, _ := conn.Query(ctx, `
-		select p.id, coalesce(p.event_id, ''), i.fingerprint, p.topic, p.partition, p."offset"
-		from holdfast.pending p join holdfast.inbox i on i.id = p.id where p.consumer = $1 and `+where, append([]any{rebuild.ID}, args...)...)
-	_, err = pgx.ForEachRow(rows, []any{&id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset}, func() error {
-		ids, events = append(ids, id), append(events, e)
-		return nil
-	})
-	if err != nil {
-		return s, err
+// splitByLive splits pending rows of a rebuild.
+func splitByLive(ctx context.Context, conn *pgx.Conn, rebuild inboxdb.Consumer, rows []sighted) (s split, err error) {
+	ids, events := idsOf(rows), make([]sighting, len(rows))
+	for i, row := range rows {
+		events[i] = row.sighting
 	}
 	session := sqltx.NewSession(ctx, conn, new(sqltx.Statements), new(sqltx.Activity))
 	states := queueLiveStates(session, rebuild.Rebuilds, rebuild.ID, events)

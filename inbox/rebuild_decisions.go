@@ -31,36 +31,13 @@ func (r Request) queueDecisions(b *pgx.Batch, ids [][16]byte) {
 	}
 }
 
-// sameEventSQL is true if the pending row p is the same event as one of some others, which
-// have the columns of holdfast.decision. It is the rule of liveStateSQL, for joins.
-func sameEventSQL(others string) string {
-	return fmt.Sprintf(`p.id in (
-		select p.id from holdfast.pending p join holdfast.inbox i on i.id = p.id
-		join (%[1]s) other on (other.event_id, other.fingerprint) = (p.event_id, i.fingerprint) and p.stream is not null
-		union all
-		select p.id from holdfast.pending p
-		join (%[1]s) other on (other.topic, other.partition, other."offset") = (p.topic, p.partition, p."offset")
-		where p.topic <> '' and coalesce(other.event_id = p.event_id, true))`, others)
-}
-
-// unsettledInSQL is true if the pending row p is also unsettled in the consumer $2, as a row o that meets a condition.
-func unsettledInSQL(condition string) string {
-	return sameEventSQL(`
-		select o.event_id, i.fingerprint, o.topic, o.partition, o."offset"
-		from holdfast.pending o join holdfast.inbox i on i.id = o.id where o.consumer = $2 and ` + condition)
-}
-
-func decidedSQL(verb string) string {
-	return sameEventSQL(`select * from holdfast.decision where consumer = $2 and verb = '` + verb + `'`)
-}
-
 // RepeatDecisions does to a rebuild's unsettled events what operators did to them in the live
 // consumer. They wait for it, so one instance should call it about once a second, while
 // [Inbox.Rebuilding] returns a rebuild.
 func (in *Inbox) RepeatDecisions(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute) // what it has done by then stays done
 	defer cancel()
-	self := inboxdb.Consumer{ID: in.id, Name: in.consumer.Name, Rules: in.consumer.Rules}
+	self := inboxdb.Consumer{ID: in.id, Name: in.consumer.Name, Rules: in.consumer.Rules, Rebuilds: in.live.ID}
 	_, err := NewOperator(in.pool).repeatDecisions(ctx, self, in.live)
 	return err
 }
@@ -77,18 +54,22 @@ func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live inboxdb.Co
 	}
 	intent := Intent{Who: "holdfast", Why: fmt.Sprintf("as was decided for %s, which it rebuilds", live.Name)}
 	const untried = `p.turn is null and p.request is null and p.attempts = 0`
-	for _, step := range []struct {
-		Request
-		where string
-	}{
-		{Request{Verb: Discard}, decidedSQL("discard")},
-		{Request{Verb: Skip}, decidedSQL("skip")},
-		{Request{Verb: Retry, Force: true}, untried + ` and ` + decidedSQL("force") + ` and not ` + unsettledInSQL(`true`)},
+	for _, step := range []repetition{
+		{Request: Request{Verb: Discard}, ours: `true`, decided: "discard"},
+		{Request: Request{Verb: Skip}, ours: `p.request is distinct from 'skip'`, decided: "skip"},
+		{Request: Request{Verb: Retry, Force: true}, ours: untried, decided: "force", unless: `true`},
 		// A correction that came after a discard there may have come before it here.
-		{Request{Verb: Retry}, untried + ` and p.reason = 'conflict' and not ` + unsettledInSQL(`o.reason = 'conflict' and o.request is null`)},
+		{Request: Request{Verb: Retry}, ours: untried + ` and p.reason = 'conflict'`, unless: `p.reason = 'conflict' and p.request is null`},
 	} {
+		events, err := step.pick(ctx, o.pool, rebuild)
+		if err != nil {
+			return done, err
+		}
+		if len(events) == 0 {
+			continue
+		}
 		step.Filter.Consumer, step.Intent = rebuild.Name, intent
-		report, err := o.act(ctx, step.Request, `p.consumer = $1 and `+step.where, rebuild.ID, live.ID)
+		report, err := o.act(ctx, step.Request, `p.id = any ($1) and `+step.ours, idsOf(events))
 		if done += report.Done + report.Changed; err != nil {
 			return done, err
 		}
@@ -98,6 +79,30 @@ func (o *Operator) repeatDecisions(ctx context.Context, rebuild, live inboxdb.Co
 	}
 	report, err := o.repeatGaps(ctx, rebuild, live, intent)
 	return done + report.Done + report.Changed, err
+}
+
+// repetition is an action on those pending rows p of a rebuild that meet the condition ours.
+type repetition struct {
+	Request
+	ours string
+	// decided, if set, is the verb that the live consumer must have recorded for the event.
+	decided string
+	// unless, if set, is a condition that its pending row p in the live consumer must not meet.
+	unless string
+}
+
+func (r repetition) pick(ctx context.Context, db querier, rebuild inboxdb.Consumer) ([]sighted, error) {
+	events, err := pendingIn(ctx, db, rebuild.ID, r.ours)
+	var others []sighted
+	if err == nil && len(events) > 0 && r.decided != "" {
+		others, err = decidedIn(ctx, db, rebuild.Rebuilds, r.decided)
+		events, _ = match(events, others)
+	}
+	if err == nil && len(events) > 0 && r.unless != "" {
+		others, err = pendingIn(ctx, db, rebuild.Rebuilds, r.unless)
+		_, events = match(events, others)
+	}
+	return events, err
 }
 
 // repeatGaps moves waiting streams past the numbers that the live consumer gave up on.

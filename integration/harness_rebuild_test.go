@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast/handlers"
@@ -112,4 +113,13 @@ func (w rebuilds) expectSent(texts ...string) {
 func (w rebuilds) expectStuck(want ...string) {
 	w.t.Helper()
 	w.expect(`select consumer, event_id, reason from holdfast.unsettled`, want...)
+}
+
+func (w rebuilds) otherPool(size int32, application string) *pgxpool.Pool {
+	config := w.pool.Config()
+	config.MaxConns, config.ConnConfig.RuntimeParams["application_name"] = size, application
+	pool, err := pgxpool.NewWithConfig(w.ctx(), config)
+	require.NoError(w.t, err)
+	w.t.Cleanup(pool.Close)
+	return pool
 }

@@ -2,12 +2,11 @@ package integration
 
 import (
 	"context"
-	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -51,17 +50,18 @@ func TestAnActionDuringTheSwapSaysThatItCameTooLate(t *testing.T) {
 	w.run("v2", "v1", "bad")
 	w.expect(`select count(*) from holdfast.unsettled`, "4")
 
-	const waiting = `select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock' and application_name = 'late'`
 	operator := inbox.NewOperator(w.otherPool(2, "late"))
 	unlock := w.lock("v3")
 	reports := make(chan inbox.Report, 2)
-	go func() {
+	var swapping sync.WaitGroup
+	swapping.Go(func() {
 		s := swapTo("v2")
 		s.SQL += "; set local lock_timeout = 0; select from v3"
 		_, err := w.operator.Swap(t.Context(), s)
 		assert.NoError(t, err)
-	}()
-	w.expect(`select count(*) from pg_locks where relation = 'v3'::regclass and not granted`, "1")
+	})
+	w.expect(`select count(*) from pg_locks where database = (select oid from pg_database where datname = current_database())
+		and relation = 'v3'::regclass and not granted`, "1")
 	for verb, key := range map[inbox.Verb]string{inbox.AcceptGap: "G", inbox.Skip: "S"} {
 		go func() {
 			report, err := operator.Act(t.Context(), inbox.Request{Verb: verb, Filter: inbox.Filter{Consumer: "v1", Key: key}, Intent: onCall})
@@ -69,8 +69,9 @@ func TestAnActionDuringTheSwapSaysThatItCameTooLate(t *testing.T) {
 			reports <- report
 		}()
 	}
-	w.expect(fmt.Sprintf(`select (%s) + (select count(*) from holdfast.action where command = 'accept-gap')`, waiting), "2")
+	w.expect(`select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock' and application_name = 'late'`, "2")
 	unlock()
+	swapping.Wait()
 	for range 2 {
 		report := <-reports
 		assert.Equal(t, [2]int{0, 1}, [2]int{report.Done, report.Changed}, "done, and changed meanwhile")
@@ -223,13 +224,4 @@ func TestALiveConsumersOffsetsSayNothingOfARecreatedTopic(t *testing.T) {
 	w.run("v2", "v1")
 	w.swap(swapTo("v2"))
 	w.expectSent("a1", "a2")
-}
-
-func (w rebuilds) otherPool(size int32, application string) *pgxpool.Pool {
-	config := w.pool.Config()
-	config.MaxConns, config.ConnConfig.RuntimeParams["application_name"] = size, application
-	pool, err := pgxpool.NewWithConfig(w.ctx(), config)
-	require.NoError(w.t, err)
-	w.t.Cleanup(pool.Close)
-	return pool
 }
