@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -35,6 +36,7 @@ func claim(ctx context.Context, tx pgx.Tx, events []peer.Event) ([]peer.Event, e
 	for i := range events {
 		ids[i] = events[i].ID
 	}
+	slices.Sort(ids) // so that the index is walked in order
 	rows, _ := tx.Query(ctx, `insert into inbox select unnest($1::text[]) on conflict do nothing returning event_id`, ids)
 	inserted := make(map[string]bool, len(ids))
 	var id string
