@@ -36,9 +36,8 @@ func (s *session) decodeAll(ctx context.Context, records []event.Record, size in
 	items := make([]*inbox.Item, len(records))
 	shares := min(size/leastShare+1, len(s.lanes), len(records))
 	decodeShare := func(share int) {
-		for i := share * len(records) / shares; i < (share+1)*len(records)/shares; i++ {
-			items[i] = s.decode(ctx, share, records[i], receivedAt)
-		}
+		from, to := share*len(records)/shares, (share+1)*len(records)/shares
+		s.decode(ctx, share, items[from:to], records[from:to], receivedAt)
 	}
 	var others sync.WaitGroup
 	for share := 1; share < shares; share++ {
@@ -50,18 +49,19 @@ func (s *session) decodeAll(ctx context.Context, records []event.Record, size in
 }
 
 // decode waits out a decoder's trouble. A tombstone gives no item, and nor does a shutdown.
-func (s *session) decode(ctx context.Context, share int, record event.Record, receivedAt time.Time) *inbox.Item {
-	item, err := s.inbox.Decode(ctx, record, receivedAt)
+func (s *session) decode(ctx context.Context, share int, into []*inbox.Item, records []event.Record, receivedAt time.Time) {
+	done, err := s.inbox.DecodeAll(ctx, into, records, receivedAt, len(s.lanes))
 	for backoff := (pace.Backoff{}); err != nil; {
 		part := fmt.Sprint("decoder ", share)
 		if s.report(ctx, part, err); !backoff.Wait(ctx) {
-			return nil
+			return
 		}
-		if item, err = s.inbox.Decode(ctx, record, receivedAt); err == nil {
+		into, records = into[done:], records[done:]
+		if done, err = s.inbox.DecodeAll(ctx, into, records, receivedAt, len(s.lanes)); done > 0 {
 			s.report(ctx, part, nil)
+			backoff.Reset()
 		}
 	}
-	return item
 }
 
 // hand gives items to their lanes, once the buffer has room for them.

@@ -78,7 +78,7 @@ type Envelope struct {
 // Decoder finds the event in a record.
 //
 // Decode is called concurrently, and again for a record that was stored, so it
-// must give the same answer for the same record, and must not change it. With
+// must give the same answer for the same record, and must not change or keep it. With
 // an error it should still return the fields that it found. [ErrTooLarge],
 // [ErrTombstone], [ErrUnavailable] and [ErrPlace] have their own meanings; any
 // other error means that the record is malformed.

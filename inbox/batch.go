@@ -216,6 +216,10 @@ func (b *batch) decide() error {
 	for b.turn = 0; b.turn < len(b.items) && b.err == nil && (b.turn == 0 || !b.full()); b.turn++ {
 		b.warmTurns()
 		e, it := &b.entries[b.turn], b.items[b.turn]
+		// Kafka gives -1 for a record without a timestamp.
+		if at := it.record.Timestamp; e.delivered && e.isNew() && at.Unix() > 0 && (b.oldest.IsZero() || at.Before(b.oldest)) {
+			b.oldest = at
+		}
 		switch {
 		case e.Outcome == order.Duplicate, e.claim == conflicting:
 		case it.problem != nil:

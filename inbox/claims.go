@@ -114,53 +114,52 @@ func (b *batch) lookUp(ids []ident.ID, into map[ident.ID]known) error {
 	return b.session.Flush()
 }
 
+// claimRow is an inbox row to be. It has what is needed of the entry, which is far away once rows are sorted.
+type claimRow struct {
+	id               ident.ID
+	sequence         int64
+	item             int32
+	placed, numbered bool
+}
+
 // writeClaims writes the inbox rows, in one order for all transactions so that
 // rivals wait for each other without deadlock.
 func (b *batch) writeClaims() {
-	type place struct {
-		id    ident.ID
-		entry int32
-	}
-	places := make([]place, 0, b.turn)
+	rows := make([]claimRow, 0, b.turn)
 	var discarded []ident.ID
 	for i := range b.entries[:b.turn] {
 		e := &b.entries[i]
 		if e.claim == reclaimed {
 			discarded = append(discarded, e.id)
 		}
-		if e.claim != claimed && e.claim != forced {
-			places = append(places, place{e.id, int32(i)})
+		if e.isNew() {
+			rows = append(rows, claimRow{e.id, e.Sequence, int32(i), e.stream != nil, b.numbered && (e.Outcome != order.Parked || e.Reason.Blocks())})
 		}
 	}
 	if len(discarded) > 0 {
 		b.session.Exec(`delete from holdfast.inbox where id = any ($1) and fingerprint is null`, idArray(discarded))
 	}
-	places = ident.Sorted(places, func(p *place) *ident.ID { return &p.id })
+	rows = ident.Sorted(rows, func(r *claimRow) *ident.ID { return &r.id })
 	b.session.Copy(`holdfast.inbox (id, fingerprint, stream, sequence, received_at, "offset", partition, consumer, topic)`,
-		len(places), func(to *wire.Copy, i int) {
-			if i%readAhead == 0 {
-				for _, p := range places[i:min(i+readAhead, len(places))] {
-					b.warmClaim(int(p.entry))
-				}
-			}
-			b.copyClaim(to, &b.entries[places[i].entry])
+		len(rows), func(to *wire.Copy, i int) {
+			b.warmClaims(rows, i)
+			b.copyClaim(to, &rows[i])
 		})
 }
 
-func (b *batch) copyClaim(to *wire.Copy, e *entry) {
-	it := e.item
+// isNew reports whether the entry gets an inbox row.
+func (e *entry) isNew() bool { return e.claim != claimed && e.claim != forced }
+
+func (b *batch) copyClaim(to *wire.Copy, row *claimRow) {
+	it := b.items[row.item]
 	to.Row(9)
-	to.UUID(e.id)
+	to.UUID(row.id)
 	to.UUID(it.fingerprint)
-	to.UUIDIf(it.stream, e.stream != nil)
-	to.Int8If(e.Sequence, b.numbered && (e.Outcome != order.Parked || e.Reason.Blocks()))
+	to.UUIDIf(it.stream, row.placed)
+	to.Int8If(row.sequence, row.numbered)
 	to.Time(it.receivedAt)
 	to.Int8(it.record.Offset)
 	to.Int4(it.record.Partition)
 	to.Int4(b.in.id)
 	to.Text(it.record.Topic)
-	// Kafka gives -1 for a record without a timestamp.
-	if at := it.record.Timestamp; e.delivered && at.Unix() > 0 && (b.oldest.IsZero() || at.Before(b.oldest)) {
-		b.oldest = at
-	}
 }

@@ -146,3 +146,41 @@ func TestRetentionKeepsWhatIsStillNeeded(t *testing.T) {
 	assert.Equal(t, []string{"a1", "a2", "b1"}, g.effects())
 	assert.Equal(t, []string{"a4 held predecessor 0", "b1 parked conflict 0"}, g.unsettled())
 }
+
+func TestAnItemKeepsNothingOfItsFetchsMemory(t *testing.T) {
+	t.Parallel()
+	decoder := event.DecoderFunc(func(_ context.Context, r *event.Record, _ event.Settings) (event.Envelope, error) {
+		payload, inHeader := r.Header("payload")
+		if !inHeader {
+			payload = r.Value[1:]
+		}
+		return event.Envelope{ID: string(r.Key), Type: "noted", Payload: payload}, nil
+	})
+	r := handlers.New("c", handlers.Independent, decoder)
+	handlers.On(r, "noted", 1, func(_ context.Context, tx *handlers.Tx, e handlers.Event[int]) error {
+		tx.Queue(`insert into effects (id) values ($1)`, fmt.Sprintf("%s %s %d", e.Record.Key, e.Record.Value, e.Payload))
+		return nil
+	})
+	g := newRig(t, r, inbox.Settings{})
+
+	var records []event.Record
+	var want []string
+	for n := range 500 {
+		record := event.Record{Key: fmt.Append(nil, "k", n), Value: fmt.Append(nil, "v", n)}
+		if n%3 == 0 {
+			record.Value, record.Headers = []byte{}, []event.Header{{Key: "payload", Value: fmt.Append(nil, n)}}
+		}
+		records, want = append(records, record), append(want, fmt.Sprintf("%s %s %d", record.Key, record.Value, n))
+	}
+	items := make([]*inbox.Item, len(records))
+	_, err := g.inbox.DecodeAll(t.Context(), items, records, time.Now(), 3)
+	require.NoError(t, err)
+	for _, record := range records {
+		header, _ := record.Header("payload")
+		clear(header)
+		clear(record.Key)
+		clear(record.Value)
+	}
+	require.NoError(t, g.try(items))
+	assert.Equal(t, want, g.effects())
+}

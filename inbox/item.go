@@ -1,14 +1,12 @@
 package inbox
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"math"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,18 +20,18 @@ import (
 // Item is a piece of work for a lane: a decoded record, or a stream that is due.
 type Item struct {
 	// A large batch outgrows the processor's cache, so what each of its passes needs comes first.
-	id, stream ident.ID
-	stored     *stored  // set unless the item is a fresh delivery
-	problem    *problem // why the record has no usable event
-	handler    *spec.Handler
-	route      uint32
-	size       int32
+	stored  *stored  // set unless the item is a fresh delivery
+	problem *problem // why the record has no usable event
+	handler *spec.Handler
+	route   uint32
+	size    int32
 
+	id, stream  ident.ID
 	fingerprint event.Fingerprint
 	receivedAt  time.Time
+	record      event.Record
 	failures    []failure // seen in transactions that were rolled back
 	envelope    event.Envelope
-	record      event.Record
 }
 
 type problem struct {
@@ -91,21 +89,36 @@ func routeOf(id ident.ID) uint32 { return binary.BigEndian.Uint32(id[12:]) }
 
 var routeSeed = maphash.MakeSeed()
 
-// newItem copies a record: one that shared its fetch's memory would keep all of that.
-func newItem(r *event.Record, receivedAt time.Time) *Item {
-	it := &Item{record: *r, receivedAt: receivedAt, size: int32(recordSize(r))}
-	it.record.Key, it.record.Value, it.record.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), nil
-	for _, header := range r.Headers {
-		it.record.Headers = append(it.record.Headers, event.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
-	}
-	return it
-}
-
 // Decode makes an item of a record. A record without a usable event gives an item
 // too, which will be parked; a tombstone gives nil. The only error is a decoder's
 // passing trouble. The item has its own copy of the record.
 func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt time.Time) (*Item, error) {
-	it, rules := newItem(&record, receivedAt), in.consumer.Rules
+	var items [1]*Item
+	_, err := in.DecodeAll(ctx, items[:], []event.Record{record}, receivedAt, 1)
+	return items[0], err
+}
+
+// DecodeAll is [Inbox.Decode] for many records, whose items will be dealt to that many
+// lanes by the remainder of their routes. It says how many it has done before an error.
+func (in *Inbox) DecodeAll(ctx context.Context, into []*Item, records []event.Record, receivedAt time.Time, lanes int) (int, error) {
+	packs, it := make([]pack, lanes), new(Item)
+	for i := range records {
+		*it = Item{record: records[i], receivedAt: receivedAt, size: int32(recordSize(&records[i]))}
+		switch err := in.identify(ctx, it); {
+		case errors.Is(err, event.ErrTombstone):
+			in.telemetry.countTombstone(ctx)
+		case err != nil:
+			return i, err
+		default:
+			into[i] = packs[it.route%uint32(lanes)].keep(it, (len(records)-1-i)/lanes)
+		}
+	}
+	return len(records), nil
+}
+
+// identify fills in an item from its record.
+func (in *Inbox) identify(ctx context.Context, it *Item) error {
+	rules := &in.consumer.Rules
 	var err error
 	it.envelope, it.fingerprint, err = event.Read(ctx, in.consumer.Decoder, &it.record, in.settings.Records)
 	if err == nil {
@@ -113,11 +126,8 @@ func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt tim
 	}
 	switch {
 	case err == nil, rules.Contract == order.Independent && errors.Is(err, event.ErrPlace):
-	case errors.Is(err, event.ErrTombstone):
-		in.telemetry.countTombstone(ctx)
-		return nil, nil
-	case errors.Is(err, event.ErrUnavailable):
-		return nil, err
+	case errors.Is(err, event.ErrTombstone), errors.Is(err, event.ErrUnavailable):
+		return err
 	default:
 		it.problem = &problem{order.Malformed, fault.Detail(err)}
 		if errors.Is(err, event.ErrTooLarge) {
@@ -125,7 +135,7 @@ func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt tim
 		}
 		it.id, it.fingerprint = ident.Record(in.id, &it.record), event.Fingerprint{}
 		it.route = routeOf(it.id)
-		return it, nil
+		return nil
 	}
 
 	it.id, it.handler = ident.Event(in.id, it.envelope.ID), in.consumer.Handlers[it.kind()]
@@ -139,7 +149,7 @@ func (in *Inbox) Decode(ctx context.Context, record event.Record, receivedAt tim
 	if rules.Contract == order.Independent && it.envelope.Key != "" {
 		it.route = uint32(maphash.String(routeSeed, it.envelope.Key)) // so that lanes don't contend for a key's rows
 	}
-	return it, nil
+	return nil
 }
 
 // origin is a key and a producer, with their stream.

@@ -24,8 +24,13 @@ func (b *batch) warmTurns() {
 	}
 }
 
-// warmClaim reads what an item's inbox row needs.
-func (b *batch) warmClaim(item int) {
-	e, it := &b.entries[item], b.items[item]
-	b.sink += int(e.id[0]) + int(e.Sequence) + len(e.Outcome) + int(it.stream[0]) + int(it.fingerprint[0]) + int(it.record.Offset) + it.record.Timestamp.Nanosecond()
+// warmClaims reads ahead what the next inbox rows need.
+func (b *batch) warmClaims(rows []claimRow, next int) {
+	if next%readAhead != 0 {
+		return
+	}
+	for _, row := range rows[next:min(next+readAhead, len(rows))] {
+		it := b.items[row.item]
+		b.sink += int(it.stream[0]) + it.receivedAt.Nanosecond() + int(it.record.Offset)
+	}
 }
