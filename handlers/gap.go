@@ -23,7 +23,8 @@ type Gap struct {
 // and again whenever its age has doubled, but at least hourly. The records that fetch
 // returns go through the inbox like any others, so it may return too few or too many.
 //
-// It is called outside any transaction, one gap at a time, under the handler timeout.
+// It is called outside any transaction, one gap at a time, under the handler timeout. All
+// the old gaps of a key are asked for together.
 // Only Contiguous and Chained have gaps.
 func (r *Registry) FetchMissing(after time.Duration, fetch func(context.Context, Gap) ([]event.Record, error)) {
 	if c := r.consumer.Rules.Contract; after <= 0 || c != order.Contiguous && c != order.Chained {

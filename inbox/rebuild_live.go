@@ -96,6 +96,9 @@ func (b *batch) askLive() error {
 	}
 	var entries []*entry
 	var events []sighting
+	if !b.swapped {
+		entries, events = make([]*entry, 0, len(b.entries)), make([]sighting, 0, len(b.entries))
+	}
 	for i := range b.entries {
 		e := &b.entries[i]
 		if e.item == nil || e.wake || e.stream == nil || e.Outcome == order.Duplicate || b.swapped && e.delivered && !e.stream.was.waiting {

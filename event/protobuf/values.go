@@ -2,8 +2,8 @@ package protobuf
 
 import (
 	"encoding/base64"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bufbuild/protocompile/linker"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,8 +37,12 @@ func hasOwnForm(m protoreflect.Message) bool {
 	return name.Parent() == "google.protobuf" && slices.Contains(ownForms, name.Name())
 }
 
-// members has what writes each value of an object.
-type members map[string]func() error
+// member is one of an object's.
+type member struct {
+	name  string
+	field protoreflect.FieldDescriptor
+	value protoreflect.Value
+}
 
 func (w *writer) message(m protoreflect.Message) error {
 	switch {
@@ -55,18 +59,17 @@ func (w *writer) message(m protoreflect.Message) error {
 }
 
 // fields has those that are set, and those whose absence stands for a value that a handler couldn't know.
-func (w *writer) fields(m protoreflect.Message) members {
-	found := members{}
-	add := func(field protoreflect.FieldDescriptor) {
-		found[field.TextName()] = func() error { return w.value(field, m.Get(field)) }
+func (w *writer) fields(m protoreflect.Message) []member {
+	declared := m.Descriptor().Fields()
+	found := make([]member, 0, min(declared.Len(), 16))
+	for field, value := range m.Range {
+		found = append(found, member{field.TextName(), field, value})
 	}
-	for field := range m.Range {
-		add(field)
-	}
-	for declared, i := m.Descriptor().Fields(), 0; i < declared.Len(); i++ {
+	for i := range declared.Len() {
 		field := declared.Get(i)
-		if field.HasDefault() && field.ContainingOneof() == nil || !field.HasPresence() && slices.Contains(w.zeros, slot{m, field}) {
-			add(field)
+		implied := field.HasDefault() && field.ContainingOneof() == nil || !field.HasPresence() && slices.Contains(w.zeros, slot{m, field})
+		if implied && !m.Has(field) {
+			found = append(found, member{field.TextName(), field, m.Get(field)})
 		}
 	}
 	return found
@@ -75,7 +78,7 @@ func (w *writer) fields(m protoreflect.Message) members {
 // unpack writes an Any as ProtoJSON does. A type that the schema doesn't import stays bytes.
 func (w *writer) unpack(m protoreflect.Message) error {
 	urlField, valueField := m.Descriptor().Fields().ByNumber(1), m.Descriptor().Fields().ByNumber(2)
-	found := members{"value": func() error { return w.value(valueField, m.Get(valueField)) }}
+	found := []member{{"value", valueField, m.Get(valueField)}}
 	if !m.Has(urlField) {
 		return w.object(w.fields(m))
 	}
@@ -88,13 +91,12 @@ func (w *writer) unpack(m protoreflect.Message) error {
 			return err
 		}
 		if hasOwnForm(inner) || inner.Descriptor().FullName() == anyName {
-			found["value"] = func() error { return w.message(inner) }
+			found[0].value = protoreflect.ValueOfMessage(inner)
 		} else {
 			found = w.fields(inner)
 		}
 	}
-	found["@type"] = func() error { return w.value(urlField, m.Get(urlField)) }
-	return w.object(found)
+	return w.object(append(found, member{"@type", urlField, m.Get(urlField)}))
 }
 
 func (w *writer) value(field protoreflect.FieldDescriptor, value protoreflect.Value) error {
@@ -104,9 +106,9 @@ func (w *writer) value(field protoreflect.FieldDescriptor, value protoreflect.Va
 	case protoreflect.List:
 		return w.list(field, v)
 	case protoreflect.Map:
-		entries := members{}
+		entries := make([]member, 0, v.Len())
 		for key, entry := range v.Range {
-			entries[key.String()] = func() error { return w.value(field.MapValue(), entry) }
+			entries = append(entries, member{key.String(), field.MapValue(), entry})
 		}
 		return w.object(entries)
 	case protoreflect.EnumNumber:
@@ -125,7 +127,9 @@ func (w *writer) value(field protoreflect.FieldDescriptor, value protoreflect.Va
 		return w.out.WriteToken(jsontext.Float32(v))
 	case float64:
 		return w.out.WriteToken(jsontext.Float(v))
-	default: // booleans and integers print as JSON
+	case int32, int64:
+		return w.out.WriteToken(jsontext.Int(value.Int()))
+	default: // booleans and unsigned integers print as JSON
 		return w.out.WriteValue(jsontext.Value(value.String()))
 	}
 }
@@ -143,15 +147,16 @@ func (w *writer) list(field protoreflect.FieldDescriptor, items protoreflect.Lis
 }
 
 // object sorts the members, so that a message that is a key always has the same text.
-func (w *writer) object(values members) error {
+func (w *writer) object(members []member) error {
 	if err := w.out.WriteToken(jsontext.BeginObject); err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if err := w.out.WriteToken(jsontext.String(name)); err != nil {
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+	for _, m := range members {
+		if err := w.out.WriteToken(jsontext.String(m.name)); err != nil {
 			return err
 		}
-		if err := values[name](); err != nil {
+		if err := w.value(m.field, m.value); err != nil {
 			return err
 		}
 	}
