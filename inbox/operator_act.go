@@ -46,7 +46,8 @@ type Request struct {
 // Act picks events once, and then changes those that are still as they were picked:
 // one that fails again during a retry is not retried twice. It returns when the wishes
 // are stored, which may be before an instance has carried them out. An action that
-// is cut short keeps what it has done, and can be repeated.
+// is cut short keeps what it has done, and can be repeated. What a replaced consumer
+// has left is picked only by a discard.
 func (o *Operator) Act(ctx context.Context, r Request) (Report, error) {
 	if err := r.check(); err != nil {
 		return Report{}, err
@@ -54,6 +55,9 @@ func (o *Operator) Act(ctx context.Context, r Request) (Report, error) {
 	where, args, err := inboxdb.Filter(r.Filter).Where(ctx, o.pool)
 	if err != nil {
 		return Report{}, err
+	}
+	if r.Verb != Discard { // the others need an instance, and a replaced consumer has none
+		where += ` and p.consumer not in (select id from holdfast.consumer where successor is not null)`
 	}
 	if r.Verb == AcceptGap {
 		return o.acceptGaps(ctx, r, where, args)

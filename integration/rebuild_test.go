@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/holdfast/holdfast/handlers"
 	"github.com/holdfast/holdfast/inbox"
 )
 
@@ -201,4 +202,23 @@ func TestARebuildNeedsTheHistoryOrASeed(t *testing.T) {
 	require.NoError(t, w.broker.CreateTopic(w.ctx(), w.topics()[0], 1, map[string]string{"cleanup.policy": "compact"}))
 	assert.ErrorContains(t, w.run("v3", "v2").wait(), "is compacted")
 	assert.ErrorContains(t, w.run("v4", "v1").wait(), "another rebuild has replaced")
+}
+
+func TestWhatAReplacedConsumerHasLeftCanOnlyBeDiscarded(t *testing.T) {
+	w := newRebuilds(t)
+	w.run("v1", "", "a1")
+	w.sendTo(0, said("A", 1, "a1"))
+	w.expectStuck("v1 | A1 | failed")
+	_, err := w.operator.Seed(w.ctx(), inbox.Seed{Consumer: "v2", Query: `select 'A', 1`, Order: &handlers.Contiguous, Intent: onCall})
+	require.NoError(t, err)
+	w.run("v2", "v1")
+	s := swapTo("v2")
+	s.AcceptUnsettled = 1
+	assert.Equal(t, 1, w.swap(s).OnlyInLive)
+
+	report, err := w.operator.Act(w.ctx(), inbox.Request{Verb: inbox.Retry, Intent: onCall})
+	require.NoError(t, err)
+	assert.Zero(t, report.Matched)
+	w.act(inbox.Discard, inbox.Filter{Consumer: "v1"}, false)
+	w.expectStuck()
 }
