@@ -116,7 +116,7 @@ func (s *stage) checkCommands(ctx context.Context, book *ledger, instances []sto
 	for stock, last := range want {
 		var quantity int64
 		err := host.Until(ctx, func(ctx context.Context) error {
-			return s.pool.QueryRow(ctx, `select quantity from stock_service_stocks where stock_id = $1`, stock).Scan(&quantity)
+			return s.Pool.QueryRow(ctx, `select quantity from stock_service_stocks where stock_id = $1`, stock).Scan(&quantity)
 		})
 		if err != nil || quantity != last.Quantity {
 			s.checker.report(lost, stock, "is %d in the service, but its last answer was %d (%v)", quantity, last.Quantity, err)

@@ -99,7 +99,7 @@ func (s *stage) faults(random *rand.Rand) []fault {
 	}
 	goBack := func(to func(context.Context, postgres.Backup) error) func(context.Context) error {
 		return func(ctx context.Context) error {
-			backup, err := s.server.Backup(ctx)
+			backup, err := s.Server.Backup(ctx)
 			if err != nil {
 				return err
 			}
@@ -110,22 +110,22 @@ func (s *stage) faults(random *rand.Rand) []fault {
 
 	return []fault{
 		{"PostgreSQL crashes", 6, func(ctx context.Context) error {
-			s.server.Crash()
-			return s.server.Start(ctx)
+			s.Server.Crash()
+			return s.Server.Start(ctx)
 		}},
 		{"PostgreSQL read-only", 5, func(ctx context.Context) error {
-			err := s.server.SetReadOnly(ctx, true)
+			err := s.Server.SetReadOnly(ctx, true)
 			briefly(ctx)
-			return errors.Join(err, s.server.SetReadOnly(ctx, false))
+			return errors.Join(err, s.Server.SetReadOnly(ctx, false))
 		}},
-		{"backup restored", 3, goBack(s.server.Restore)},
-		{"lagging replica promoted", 3, goBack(s.server.FailOver)},
+		{"backup restored", 3, goBack(s.Server.Restore)},
+		{"lagging replica promoted", 3, goBack(s.Server.FailOver)},
 		{"table missing", 3, rename(`alter table stock rename to gone`, `alter table gone rename to stock`)},
 		{"column missing", 3, rename(`alter table stock rename quantity to gone`, `alter table stock rename gone to quantity`)},
 		{"table locked (back-pressure)", 3, func(ctx context.Context) error {
 			return s.exec(ctx, `do $$ begin lock table stock; perform pg_sleep(2.5); end $$`)
 		}},
 		{"long release", 2, s.longRelease},
-		{"broker killed", 1, s.broker.Restart},
+		{"broker killed", 1, s.Broker.Restart},
 	}
 }

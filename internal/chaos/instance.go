@@ -28,25 +28,25 @@ type instance struct {
 
 // addInstance starts a program that faults will be aimed at.
 func (s *stage) addInstance(name, program string, env process.Env) error {
-	proxy, err := pgproxy.New(s.db.URL)
+	proxy, err := pgproxy.New(s.DB.URL)
 	if err != nil {
 		return err
 	}
-	s.onClose(proxy.Close)
+	s.OnClose(proxy.Close)
 	log, err := os.Create(filepath.Join(s.logs, name+".log"))
 	if err != nil {
 		return err
 	}
-	s.onClose(func() { log.Close() })
+	s.OnClose(func() { log.Close() })
 
 	env = maps.Clone(env)
-	env["DATABASE_URL"], env["KAFKA_BROKERS"], env["HTTP_ADDR"] = proxy.URL, s.broker.Addr, cmp.Or(env["HTTP_ADDR"], "127.0.0.1:0")
+	env["DATABASE_URL"], env["KAFKA_BROKERS"], env["HTTP_ADDR"] = proxy.URL, s.Broker.Addr, cmp.Or(env["HTTP_ADDR"], "127.0.0.1:0")
 	i := &instance{name: name, proxy: proxy, log: log, checker: s.checker,
 		command: func() *exec.Cmd { return s.binaries.Command(program, env) }}
 	if err := i.start(); err != nil {
 		return err
 	}
-	s.onClose(func() { i.process.Kill() })
+	s.OnClose(func() { i.process.Kill() })
 	s.instances = append(s.instances, i)
 	return nil
 }

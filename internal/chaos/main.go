@@ -58,7 +58,7 @@ func run(ctx context.Context, seed uint64, faults int) ([]violation, error) {
 	}
 	fmt.Printf("Seed %d, %d faults. The logs are in %s, and stay there after a violation.\n", seed, faults, logs)
 	s := &stage{model: newModel(seed), checker: newChecker(), logs: logs}
-	defer s.close()
+	defer s.Close()
 	if err := s.open(ctx); err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (s *stage) watch(ctx context.Context, stop <-chan struct{}) {
 			return
 		case <-time.After(250 * time.Millisecond):
 		}
-		if now, err := readSnapshot(ctx, s.pool, false); err == nil {
+		if now, err := readSnapshot(ctx, s.Pool, false); err == nil {
 			s.checker.checkAlways(now)
 		}
 	}
@@ -115,10 +115,10 @@ func (s *stage) settle(ctx context.Context, want history.Table) error {
 	healing, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	trouble := host.Until(healing, func(ctx context.Context) error {
-		if err := s.broker.CaughtUp(ctx, projector, topic); err != nil {
+		if err := s.Broker.CaughtUp(ctx, projector, topic); err != nil {
 			return err
 		}
-		now, err := readSnapshot(ctx, s.pool, true)
+		now, err := readSnapshot(ctx, s.Pool, true)
 		if err == nil && (len(now.unsettled) > 0 || !maps.Equal(now.stocks, want)) {
 			err = errors.New("the database differs from the model")
 		}
@@ -128,7 +128,7 @@ func (s *stage) settle(ctx context.Context, want history.Table) error {
 		return nil
 	}
 
-	now, err := readSnapshot(ctx, s.pool, true)
+	now, err := readSnapshot(ctx, s.Pool, true)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (s *stage) exec(ctx context.Context, sql string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return host.Until(ctx, func(ctx context.Context) error {
-		_, err := s.pool.Exec(ctx, sql)
+		_, err := s.Pool.Exec(ctx, sql)
 		return err
 	})
 }

@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
-	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/internal/testenv/process"
+	"github.com/holdfast/holdfast/internal/testenv/stack"
 	"github.com/holdfast/holdfast/internal/testenv/stockapi"
 )
 
@@ -26,25 +23,13 @@ const (
 
 // stage is the deployment under test, and what is known of it.
 type stage struct {
-	server    *postgres.Server
-	db        postgres.Database
-	pool      *pgxpool.Pool
-	broker    *kafka.Broker
+	stack.Stack
 	binaries  *process.Binaries
 	instances []*instance
 
 	model   *model
 	checker *checker
 	logs    string // a directory
-	closers []func()
-}
-
-func (s *stage) onClose(closer func()) { s.closers = append(s.closers, closer) }
-
-func (s *stage) close() {
-	for _, closer := range slices.Backward(s.closers) {
-		closer()
-	}
 }
 
 // open starts everything. The caller closes the stage, after an error too.
@@ -52,23 +37,11 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.binaries, err = process.Build(ctx, projector, stockapi.Program); err != nil {
 		return err
 	}
-	s.onClose(s.binaries.Close)
-	if s.server, err = postgres.New(ctx, postgres.Options{Fsync: true}); err != nil {
+	s.OnClose(s.binaries.Close)
+	if err := s.StartServers(ctx, kafka.Options{Kind: kafka.Apache}); err != nil {
 		return err
 	}
-	s.onClose(s.server.Close)
-	if s.db, err = s.server.NewDatabase(ctx); err != nil {
-		return err
-	}
-	if s.pool, err = s.db.Pool(ctx); err != nil {
-		return err
-	}
-	s.onClose(s.pool.Close)
-	if s.broker, err = kafka.New(ctx, kafka.Options{Kind: kafka.Apache}); err != nil {
-		return err
-	}
-	s.onClose(s.broker.Close)
-	if err := s.broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
+	if err := s.Broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
 		return err
 	}
 	return s.addProjectors()

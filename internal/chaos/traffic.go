@@ -67,5 +67,5 @@ func (s *stage) produce(ctx context.Context, events iter.Seq[history.Event]) err
 		}
 	}
 	// A broker that is starting may not know the topic yet.
-	return s.broker.ProduceAll(ctx, records, kgo.UnknownTopicRetries(-1))
+	return s.Broker.ProduceAll(ctx, records, kgo.UnknownTopicRetries(-1))
 }

@@ -30,7 +30,7 @@ func (s *stage) copies(ctx context.Context) error {
 	return perform(ctx,
 		say("X1 is sent to five partitions at once. approval_history has no unique constraint to help."),
 		func(ctx context.Context) error {
-			return s.broker.ProduceAll(ctx, slices.Values(records), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+			return s.Broker.ProduceAll(ctx, slices.Values(records), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 		},
 		s.acknowledged,
 		s.history("X", "X1 | 10"),
@@ -84,7 +84,7 @@ func (s *stage) foreignProducer(ctx context.Context) error {
 }
 
 func (s *stage) kill(ctx context.Context) error {
-	restore := s.broker.SwallowCommits()
+	restore := s.Broker.SwallowCommits()
 	defer restore()
 	return perform(ctx,
 		say("The broker stops taking offset commits. D1 arrives, and is written."),
@@ -92,7 +92,7 @@ func (s *stage) kill(ctx context.Context) error {
 		s.history("D", "D1 | 10"),
 		func(ctx context.Context) error {
 			s.projector.Kill()
-			lag, err := s.broker.Lag(ctx, approvalView, documentTopic)
+			lag, err := s.Broker.Lag(ctx, approvalView, documentTopic)
 			if err == nil && lag != 1 {
 				err = fmt.Errorf("D1 should be unacknowledged, but the lag is %d", lag)
 			}

@@ -18,7 +18,7 @@ func (s *stage) timedOutCommand(ctx context.Context) error {
 	}
 	client := stockapi.Client{Addr: host.Addr(port)}
 	service, err := s.binaries.Start(stockapi.Program,
-		process.Env{"DATABASE_URL": s.db.URL, "KAFKA_BROKERS": s.broker.Addr, "HTTP_ADDR": client.Addr})
+		process.Env{"DATABASE_URL": s.DB.URL, "KAFKA_BROKERS": s.Broker.Addr, "HTTP_ADDR": client.Addr})
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *stage) timedOutCommand(ctx context.Context) error {
 // timeOut sends a command while a lock keeps the service from answering.
 func (s *stage) timeOut(client stockapi.Client, request stockapi.Request) step {
 	return func(ctx context.Context) error {
-		tx, err := s.pool.Begin(ctx)
+		tx, err := s.Pool.Begin(ctx)
 		if err != nil {
 			return err
 		}

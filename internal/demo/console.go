@@ -19,7 +19,7 @@ import (
 func (s *stage) console(ctx context.Context, addr string) error {
 	err := perform(ctx,
 		func(context.Context) error { return s.start(stockProjector) },
-		func(ctx context.Context) error { return s.broker.Produce(ctx, trouble()...) },
+		func(ctx context.Context) error { return s.Broker.Produce(ctx, trouble()...) },
 		s.acknowledged, // so the schema is there
 	)
 	if err != nil {
@@ -30,12 +30,12 @@ func (s *stage) console(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, binary.Close)
-	console, err := binary.Start("holdfast", process.Env{"DATABASE_URL": s.db.URL}, "console", "--addr", addr)
+	s.OnClose(binary.Close)
+	console, err := binary.Start("holdfast", process.Env{"DATABASE_URL": s.DB.URL}, "console", "--addr", addr)
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, console.Kill)
+	s.OnClose(console.Kill)
 	url := "http://" + addr
 	if err := console.WaitForLog(ctx, url); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (s *stage) traffic(ctx context.Context) error {
 		for range rand.IntN(5) {
 			documents = append(documents, sample.Approved(next("doc")))
 		}
-		err := s.broker.Produce(ctx, append(sample.Records(stockTopic, stocks...), sample.Records(documentTopic, documents...)...)...)
+		err := s.Broker.Produce(ctx, append(sample.Records(stockTopic, stocks...), sample.Records(documentTopic, documents...)...)...)
 		if ctx.Err() != nil {
 			return nil
 		}

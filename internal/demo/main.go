@@ -45,7 +45,7 @@ func run(console string) error {
 	defer stop()
 
 	var s stage
-	defer s.close()
+	defer s.Close()
 	if err := s.open(ctx); err != nil {
 		return err
 	}

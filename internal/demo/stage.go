@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/holdfast/holdfast/internal/testenv/kafka"
-	"github.com/holdfast/holdfast/internal/testenv/postgres"
 	"github.com/holdfast/holdfast/internal/testenv/process"
+	"github.com/holdfast/holdfast/internal/testenv/stack"
 	"github.com/holdfast/holdfast/internal/testenv/stockapi"
 )
 
@@ -24,13 +22,9 @@ const (
 
 // stage is the servers, and the projector that is running on them.
 type stage struct {
+	stack.Stack
 	binaries  *process.Binaries
-	server    *postgres.Server
-	broker    *kafka.Broker
-	db        postgres.Database
-	pool      *pgxpool.Pool
 	projector *process.Process
-	closers   []func()
 }
 
 func (s *stage) open(ctx context.Context) (err error) {
@@ -38,27 +32,14 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.binaries, err = process.Build(ctx, approvalView, stockProjector, stockapi.Program); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.binaries.Close)
+	s.OnClose(s.binaries.Close)
 
 	fmt.Println("Starting a temporary PostgreSQL (fetched once, if none is installed) and an in-process Kafka broker.")
-	if s.server, err = postgres.New(ctx, postgres.Options{Fsync: true}); err != nil {
+	if err := s.StartServers(ctx, kafka.Options{Kind: kafka.Fake}); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.server.Close)
-	if s.db, err = s.server.NewDatabase(ctx); err != nil {
-		return err
-	}
-	if s.pool, err = s.db.Pool(ctx); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.pool.Close)
-
-	if s.broker, err = kafka.New(ctx, kafka.Options{Kind: kafka.Fake}); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.broker.Close)
 	for _, topic := range []string{documentTopic, stockTopic, "approval.followups"} {
-		if err := s.broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
+		if err := s.Broker.CreateTopic(ctx, topic, partitions, nil); err != nil {
 			return err
 		}
 	}
@@ -69,8 +50,8 @@ func (s *stage) open(ctx context.Context) (err error) {
 
 func (s *stage) start(program string) (err error) {
 	s.projector, err = s.binaries.Start(program, process.Env{
-		"DATABASE_URL":  s.db.URL,
-		"KAFKA_BROKERS": s.broker.Addr,
+		"DATABASE_URL":  s.DB.URL,
+		"KAFKA_BROKERS": s.Broker.Addr,
 		"HTTP_ADDR":     "127.0.0.1:0",
 		// So that nobody has to wait for a retry, or for a killed member to expire.
 		"HOLDFAST_RETRY_BACKOFF": "200ms",
@@ -78,13 +59,7 @@ func (s *stage) start(program string) (err error) {
 		"KAFKA_SESSION_TIMEOUT":  "4s",
 	})
 	if err == nil {
-		s.closers = append(s.closers, s.projector.Kill)
+		s.OnClose(s.projector.Kill)
 	}
 	return err
-}
-
-func (s *stage) close() {
-	for i := len(s.closers) - 1; i >= 0; i-- {
-		s.closers[i]()
-	}
 }

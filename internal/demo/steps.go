@@ -34,14 +34,14 @@ func say(text string) step {
 func (s *stage) exec(sql string) step {
 	return func(ctx context.Context) error {
 		fmt.Println("   sql> " + sql)
-		_, err := s.pool.Exec(ctx, sql)
+		_, err := s.Pool.Exec(ctx, sql)
 		return err
 	}
 }
 
 func (s *stage) send(events ...sample.Event) step {
 	return func(ctx context.Context) error {
-		return s.broker.Produce(ctx, sample.Records(documentTopic, events...)...)
+		return s.Broker.Produce(ctx, sample.Records(documentTopic, events...)...)
 	}
 }
 
@@ -57,7 +57,7 @@ func (s *stage) deliver(events ...sample.Event) step {
 // acknowledged waits for a lag of 0. Every record sent so far is then settled or stored.
 func (s *stage) acknowledged(ctx context.Context) error {
 	return s.projector.Until(ctx, func(ctx context.Context) error {
-		return s.broker.CaughtUp(ctx, approvalView, documentTopic)
+		return s.Broker.CaughtUp(ctx, approvalView, documentTopic)
 	})
 }
 
@@ -69,7 +69,7 @@ func (s *stage) show(title, query string, claimed ...string) step {
 	}
 	return func(ctx context.Context) error {
 		return s.projector.Until(ctx, func(ctx context.Context) error {
-			result, err := postgres.Query(ctx, s.pool, query)
+			result, err := postgres.Query(ctx, s.Pool, query)
 			if err != nil {
 				return err
 			}

@@ -16,12 +16,12 @@ func (s *stage) backlog(ctx context.Context) error {
 	return perform(ctx,
 		s.projector.Stop,
 		say("5% are sent twice, and 5% after their successor. Then stock-projector starts."),
-		func(ctx context.Context) error { return s.broker.ProduceAll(ctx, stockEvents.Records(stockTopic)) },
+		func(ctx context.Context) error { return s.Broker.ProduceAll(ctx, stockEvents.Records(stockTopic)) },
 		s.project,
 		s.show("holdfast.unsettled", `select event_id, state, reason from holdfast.unsettled where consumer = 'stock-projector'`),
 		s.show("stock", `select count(*) as stocks, sum(quantity) as total_quantity from stock`,
 			fmt.Sprintf("%d | %d", len(want), want.Total())),
-		func(ctx context.Context) error { return want.Check(ctx, s.pool) },
+		func(ctx context.Context) error { return want.Check(ctx, s.Pool) },
 		say("Every row equals that of a model that took each event once, in order."),
 		func(ctx context.Context) error { return s.projector.Stop(ctx) },
 	)
@@ -29,7 +29,7 @@ func (s *stage) backlog(ctx context.Context) error {
 
 // project starts stock-projector, and follows its group's lag down to 0.
 func (s *stage) project(ctx context.Context) error {
-	total, err := s.broker.Lag(ctx, stockProjector, stockTopic)
+	total, err := s.Broker.Lag(ctx, stockProjector, stockTopic)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *stage) project(ctx context.Context) error {
 	}
 	shown := int64(-1)
 	return s.projector.Until(ctx, func(ctx context.Context) error {
-		lag, err := s.broker.Lag(ctx, stockProjector, stockTopic)
+		lag, err := s.Broker.Lag(ctx, stockProjector, stockTopic)
 		if err != nil {
 			return err
 		}
