@@ -23,7 +23,7 @@ type delivery struct {
 	end     int64 // of its partition
 }
 
-// behind reports whether the partition has a poll's worth beyond these records: as many again, and more.
+// behind reports whether the partition has well over as many records again, or a full poll's worth.
 func (d delivery) behind() bool { return d.end-d.next >= min(pollRecords, 64+int64(len(d.records))) }
 
 // appendEvents appends the records that are not transaction markers, and counts the markers as done.

@@ -174,11 +174,11 @@ func (b *batch) mayRun(e *entry) bool {
 	return e.claim == forced || line == nil || !line.Unloaded()
 }
 
-// folding is an entry that stands for its key in a fold's table.
+// folding is a key of a stream in a fold's table.
 type folding struct {
-	ref   int
-	table *fold.Table
-	key   string
+	stream *stream
+	table  *fold.Table
+	key    string
 }
 
 // listFolded notes the row that an event will need, unless its stream's last event needed the same.
@@ -186,7 +186,7 @@ func (b *batch) listFolded(e *entry) {
 	if e.handler == nil || e.handler.Table == nil {
 		return
 	}
-	f := folding{e.Ref, e.handler.Table, e.item.envelope.Key}
+	f := folding{e.stream, e.handler.Table, e.item.envelope.Key}
 	if last := e.stream.listed; last.table != f.table || last.key != f.key {
 		e.stream.listed, b.folded = f, append(b.folded, f)
 	}
@@ -196,7 +196,7 @@ func (b *batch) listFolded(e *entry) {
 func (b *batch) upcoming(table *fold.Table) []string {
 	keys := make([]string, 0, len(b.folded))
 	for _, f := range b.folded {
-		s := b.entries[f.ref].stream
+		s := f.stream
 		if blocked := s.Owned && len(s.Lines) == 1 && s.Lines[0].Unloaded(); f.table == table && !blocked {
 			keys = append(keys, f.key)
 		}
