@@ -112,8 +112,9 @@ func (b *batch) run(ctx context.Context, conn *pgx.Conn) (Result, error) {
 const (
 	beginSQL = "begin isolation level read committed"
 	// A consumer's transactions share one lock, which a serial one takes for itself.
-	shareTurnSQL = `select pg_advisory_xact_lock_shared(hashtext('holdfast'), $1)`
-	takeTurnSQL  = `select pg_advisory_xact_lock(hashtext('holdfast'), $1)`
+	turnLocks    = `hashtext('holdfast')` // the first half of its key; the second is the consumer's id
+	shareTurnSQL = `select pg_advisory_xact_lock_shared(` + turnLocks + `, $1)`
+	takeTurnSQL  = `select pg_advisory_xact_lock(` + turnLocks + `, $1)`
 )
 
 // lock commits the batch's marks, begins its transaction and locks its streams, in

@@ -122,7 +122,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, r *handlers.Registry, setting
 		telemetry:  newTelemetry(ctx, consumer.Name, settings),
 	}
 	in.session.id = ident.Random()
-	for _, step := range []func(context.Context) error{in.migrate, in.checkNotReplaced, in.checkTables, in.register, in.tieToLive, in.startSession, in.loadSuspects} {
+	for _, step := range []func(context.Context) error{in.migrate, in.checkNotReplaced, in.checkTables, in.register, in.startSession, in.loadSuspects} {
 		if err := step(ctx); err != nil {
 			if errors.Is(err, fold.ErrUnfit) || fault.Code(err) != "" && fault.Of(err) < fault.Trouble {
 				err = fmt.Errorf("%w: %w", ErrRefused, err)
@@ -173,20 +173,15 @@ func (in *Inbox) register(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	name, declared := in.consumer.Name, in.consumer.Rules
-	_, err := in.pool.Exec(ctx, `
-		insert into holdfast.consumer (name, contract, scope, producers, first)
-		select $1, $2, $3, $4, $5 where not exists (select from holdfast.consumer where name = $1)
-		on conflict do nothing`,
-		name, declared.Contract, declared.Scope, declared.Producers, declared.First)
+	stored, err := inboxdb.Register(ctx, in.pool, name, declared)
 	if err != nil {
 		return err
 	}
-	stored, err := inboxdb.Find(ctx, in.pool, "name = $1", name)
-	if in.id = stored.ID; err == nil && stored.Rules != declared {
+	if in.id = stored.ID; stored.Rules != declared {
 		return fmt.Errorf("%w: consumer %q declares the order %s, but its positions were kept under %s; "+
 			"declare that again, or rebuild under a new name", ErrRefused, name, declared, stored.Rules)
 	}
-	return err
+	return in.tieToLive(ctx, stored)
 }
 
 // queryTimeout bounds every exchange with the database but a lane's transaction.

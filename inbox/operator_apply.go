@@ -47,7 +47,7 @@ const recordEventsSQL = `
 // shareTurnsSQL makes an action on some rows $1 of a table wait for a swap, as a batch does.
 // The swap then sees all decisions, and a later action finds the events gone.
 func shareTurnsSQL(table string) string {
-	return `select pg_advisory_xact_lock_shared(hashtext('holdfast'), consumer)
+	return `select pg_advisory_xact_lock_shared(` + turnLocks + `, consumer)
 		from (select distinct consumer from holdfast.` + table + ` where id = any ($1) order by 1) c`
 }
 

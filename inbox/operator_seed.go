@@ -52,10 +52,7 @@ func (o *Operator) Seed(ctx context.Context, s Seed) (Report, error) {
 		return Report{}, err
 	}
 	if c.ID == 0 && !s.DryRun {
-		_, err := o.pool.Exec(ctx, `
-			insert into holdfast.consumer (name, contract, scope, producers, first) values ($1, $2, $3, $4, $5) on conflict do nothing`,
-			s.Consumer, c.Rules.Contract, c.Rules.Scope, c.Rules.Producers, c.Rules.First)
-		if err != nil {
+		if _, err := inboxdb.Register(ctx, o.pool, s.Consumer, c.Rules); err != nil {
 			return Report{}, err
 		}
 		if c, err = o.consumerToSeed(ctx, s); err != nil {

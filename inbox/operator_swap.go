@@ -182,7 +182,7 @@ func (p pair) freeze(ctx context.Context, tx pgx.Tx, stopped time.Time) error {
 	if err := untilReady(ctx, func() error { return p.checkApplied(ctx, 0) }); err != nil {
 		return err
 	}
-	_, err := tx.Exec(ctx, `select pg_advisory_xact_lock(hashtext('holdfast'), id) from holdfast.consumer where rebuilds = $1`, p.live.ID)
+	_, err := tx.Exec(ctx, `select pg_advisory_xact_lock(`+turnLocks+`, id) from holdfast.consumer where rebuilds = $1`, p.live.ID)
 	return err
 }
 

@@ -29,11 +29,8 @@ func (in *Inbox) checkNotReplaced(ctx context.Context) error {
 
 // tieToLive stores whom a consumer rebuilds. From then on the database's word counts, so an
 // instance that doesn't declare it can't send messages again.
-func (in *Inbox) tieToLive(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	self, err := inboxdb.Find(ctx, in.pool, "id = $1", in.id)
-	if err == nil && self.Rebuilds == 0 && in.consumer.Rebuilds != "" {
+func (in *Inbox) tieToLive(ctx context.Context, self inboxdb.Consumer) (err error) {
+	if self.Rebuilds == 0 && in.consumer.Rebuilds != "" {
 		self.Rebuilds, err = in.beginRebuild(ctx)
 	}
 	if err != nil || self.Rebuilds == 0 {

@@ -29,6 +29,19 @@ func Find[T string | int32](ctx context.Context, pool *pgxpool.Pool, condition s
 	return c, err
 }
 
+// Register returns the consumer of that name, which gets these rules if it is new.
+func Register(ctx context.Context, pool *pgxpool.Pool, name string, rules order.Rules) (Consumer, error) {
+	_, err := pool.Exec(ctx, `
+		insert into holdfast.consumer (name, contract, scope, producers, first)
+		select $1, $2, $3, $4, $5 where not exists (select from holdfast.consumer where name = $1)
+		on conflict do nothing`,
+		name, rules.Contract, rules.Scope, rules.Producers, rules.First)
+	if err != nil {
+		return Consumer{}, err
+	}
+	return Find(ctx, pool, "name = $1", name)
+}
+
 // Named returns the consumer that an operator has named, or an error that lists the others.
 func Named(ctx context.Context, pool *pgxpool.Pool, name string) (c Consumer, err error) {
 	if name == "" {
