@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,9 +15,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/holdfast/holdfast/internal/outboxdb"
+	"github.com/holdfast/holdfast/internal/pace"
 )
 
-const kafkaTimeout = 10 * time.Second
+const (
+	kafkaTimeout = 10 * time.Second
+	// linger gathers a call's records into one batch for each partition, and the call's
+	// flush cuts it short. ManualFlushing would hang if that flush came a moment before
+	// a new client lists its partitions.
+	linger = time.Second
+)
 
 var (
 	errNoTopic = errors.New("the topic does not exist, and its messages wait until it is created")
@@ -29,7 +37,7 @@ func producerOptions(user []kgo.Opt) []kgo.Opt {
 	return slices.Concat([]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, user, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // as Java's client does
-		kgo.ProducerLinger(0),
+		kgo.ProducerLinger(linger),
 		// The client must never fail or block on one record and go on with the next.
 		kgo.ProducerBatchMaxBytes(2 * outboxdb.MaxSize),
 		kgo.BrokerMaxWriteBytes(3 * outboxdb.MaxSize),
@@ -59,27 +67,40 @@ func checkOptions(options []kgo.Opt) error {
 }
 
 // producer writes to one topic. In each partition, what Kafka takes of a call to
-// produce is a prefix: the client is idempotent, and when a batch fails it fails
-// everything that it has buffered behind it.
+// produce is a prefix. As a rule it is one batch, which is taken or refused whole. If
+// a stall splits it, the broker checks the batches' sequence (unless it has forgotten
+// an idle producer), and the client fails all that it has buffered behind a refused one.
 type producer struct {
 	client *kgo.Client
 	close  func()
 	topic  string
-	// buffering holds back Kafka's answers until a call's records are all buffered.
-	// A record that was buffered after an earlier one had failed would overtake it.
-	buffering sync.Mutex
+	// placing holds back Kafka's verdicts until a call's records are all in their
+	// partitions' buffers. One that got there after an earlier one had failed would
+	// overtake it. A new client places them later than Produce returns.
+	placing  sync.Mutex
+	unplaced atomic.Int64
+	placed   pace.Signal
+}
+
+// OnProduceRecordPartitioned implements kgo.HookProduceRecordPartitioned.
+func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) {
+	if p.unplaced.Add(-1) == 0 {
+		p.placed.Raise()
+	}
 }
 
 // OnBrokerRead implements kgo.HookBrokerRead, which runs before an answer is acted on.
-func (p *producer) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
-	p.buffering.Lock()
-	defer p.buffering.Unlock()
+func (p *producer) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if kmsg.Key(key) == kmsg.Produce { // placing itself waits for metadata
+		p.placing.Lock()
+		defer p.placing.Unlock()
+	}
 }
 
 // connect returns a producer once the topic is known to exist, so that no batch is
 // loaded in vain. A broker that creates topics on demand is allowed to.
 func connect(ctx context.Context, options []kgo.Opt, topic string) (*producer, error) {
-	p := &producer{topic: topic}
+	p := &producer{topic: topic, placed: pace.NewSignal()}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	client, err := kgo.NewClient(slices.Concat(producerOptions(options), []kgo.Opt{kgo.WithHooks(p), kgo.WithContext(life)})...)
 	if err != nil {
@@ -112,21 +133,30 @@ func (p *producer) findTopic(ctx context.Context) error {
 	return err
 }
 
-// produce returns each message's outcome. If Kafka is too slow it closes the client,
-// which is the only way to give up on records in flight.
+// produce returns each message's outcome. If Kafka is too slow, or a record fails
+// before all are placed, it closes the client: the only way to give up on the rest.
 func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []error {
-	if p.client.Context().Err() != nil { // the call before finished just as it timed out
+	if len(messages) == 0 {
+		return nil
+	}
+	if p.client.Context().Err() != nil { // the call before gave up
 		return slices.Repeat([]error{errTimeout}, len(messages))
 	}
 	outcomes := make([]error, len(messages))
 	ctx, cancel := context.WithTimeoutCause(ctx, kafkaTimeout, errTimeout)
 	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	var unanswered sync.WaitGroup
 	unanswered.Add(len(messages))
 
-	p.buffering.Lock()
+	p.placing.Lock()
+	p.unplaced.Store(int64(len(messages)))
 	for i, m := range messages {
 		p.client.Produce(context.Background(), p.record(m), func(_ *kgo.Record, err error) {
+			if err != nil && p.unplaced.Load() > 0 {
+				giveUp(err)
+			}
 			if err != nil && ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
@@ -134,13 +164,16 @@ func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []e
 			unanswered.Done()
 		})
 	}
-	p.buffering.Unlock()
-
-	spare := context.AfterFunc(ctx, p.close)
-	unanswered.Wait()
-	if !spare() {
-		p.close() // waits until it is closed
+	select {
+	case <-p.placed:
+	case <-ctx.Done():
 	}
+	p.placing.Unlock()
+
+	if ctx.Err() != nil || p.client.Flush(ctx) != nil {
+		p.close()
+	}
+	unanswered.Wait()
 	return outcomes
 }
 
