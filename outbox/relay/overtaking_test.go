@@ -28,6 +28,10 @@ func (d *dawdler) OnProduceRecordPartitioned(*kgo.Record, int32) {
 	}
 }
 
+type clientCounter struct{ atomic.Int64 }
+
+func (c *clientCounter) OnNewClient(*kgo.Client) { c.Add(1) }
+
 func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.T) {
 	const followers = 40
 	r := newRig(t)
@@ -35,9 +39,11 @@ func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.
 	for i := range followers {
 		messages = append(messages, message("k", fmt.Sprint(i)))
 	}
-	r.write(messages...)
+	var clients clientCounter
 	slow := &dawdler{records: followers, each: 50 * time.Millisecond} // in all, longer than the client lingers
-	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(slow)}})
+	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(slow, &clients)}})
+	clients.Store(0)
+	r.write(messages...)
 
 	r.eventually(func(c *assert.CollectT) {
 		counts, err := outboxdb.Count(r.ctx, r.pool)
@@ -46,6 +52,7 @@ func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.
 	})
 	require.Empty(t, r.firsts(topic))
 	r.expectWaiting(followers)
+	assert.EqualValues(t, 1, clients.Load(), "the refusal waited for the others, so the client was not given up")
 }
 
 type batchCounter struct{ atomic.Int64 }
