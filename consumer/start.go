@@ -141,10 +141,23 @@ func (s *session) claim(ctx context.Context, offsets map[string]map[int32]kgo.Of
 	if err != nil {
 		return err
 	}
+	var renewed []inbox.Point
+	for partition, stored := range points {
+		points[partition] = s.settle(st, stored)
+		if points[partition].TopicID != stored.TopicID {
+			renewed = append(renewed, points[partition])
+		}
+	}
+	// A rebuild compares its offsets with the live consumer's only if their stored topic ids agree.
+	if len(renewed) > 0 {
+		if err := s.inbox.Save(ctx, renewed); err != nil {
+			return err
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for partition, point := range points {
-		a := &assignment{point: s.settle(st, point), committed: -1}
+		a := &assignment{point: point, committed: -1}
 		if before := s.assigned[partition]; before != nil {
 			before.revoked.Store(true)
 		}
