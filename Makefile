@@ -79,12 +79,12 @@ growth: ## Check memory and print times under large backlogs (Linux)
 
 .PHONY: bench
 bench: ## Race Holdfast against other consumers (needs Java 17 and Maven; BENCHFLAGS=-help lists the options)
-	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
+	@cd bench && go build -o ../bin/bench . && exec ../bin/bench $(BENCHFLAGS)
 	@$(if $(BENCHFLAGS),,$(MAKE) --no-print-directory bench-commands)
 
 .PHONY: bench-commands
 bench-commands: ## Time commands against hand-written SQL, and until they can be read (needs Java 17 and Maven)
-	@cd bench && export GOFLAGS=-mod=mod && go build -o ../bin/bench-commands ./commands && exec ../bin/bench-commands $(BENCHFLAGS)
+	@cd bench && go build -o ../bin/bench-commands ./commands && exec ../bin/bench-commands $(BENCHFLAGS)
 
 .PHONY: test-containers
 test-containers: ## Run the integration tests on containers (needs Docker; POSTGRES_IMAGE and KAFKA_IMAGE name others)

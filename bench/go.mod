@@ -2,6 +2,13 @@ module github.com/holdfast/holdfast/bench
 
 go 1.26.0
 
+// The benchmarks build these programs, so go.sum must cover their imports.
+tool (
+	github.com/holdfast/holdfast/cmd/approval-view
+	github.com/holdfast/holdfast/cmd/stock-projector
+	github.com/holdfast/holdfast/cmd/stock-service
+)
+
 require (
 	github.com/IBM/sarama v1.62.0
 	github.com/Shopify/toxiproxy/v2 v2.11.0
@@ -39,6 +46,7 @@ require (
 	github.com/davecgh/go-spew v1.1.1 // indirect
 	github.com/dnwe/otelsarama v0.0.0-20240308230250-9388d9d40bc0 // indirect
 	github.com/eapache/go-resiliency v1.7.0 // indirect
+	github.com/felixge/httpsnoop v1.1.0 // indirect
 	github.com/fergusstrange/embedded-postgres v1.34.0 // indirect
 	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
@@ -80,6 +88,7 @@ require (
 	github.com/twmb/franz-go/pkg/sr v1.9.0 // indirect
 	github.com/xi2/xz v0.0.0-20171230120015-48954b6210f8 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
+	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.73.0 // indirect
 	go.opentelemetry.io/otel v1.48.0 // indirect
 	go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc v1.48.0 // indirect
 	go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp v1.48.0 // indirect
@@ -107,9 +116,3 @@ require (
 )
 
 replace github.com/holdfast/holdfast => ..
-
-// Built by the benchmark, so their dependencies must be listed here.
-tool (
-	github.com/holdfast/holdfast/cmd/approval-view
-	github.com/holdfast/holdfast/cmd/stock-projector
-)
