@@ -34,7 +34,11 @@ var (
 // producerOptions puts the user's options between our defaults and what order rests on.
 // Each client needs its own: kgo.NewClient writes to the list of codecs.
 func producerOptions(user []kgo.Opt) []kgo.Opt {
-	return slices.Concat([]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, user, []kgo.Opt{
+	defaults := []kgo.Opt{
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.MetadataMinAge(250 * time.Millisecond), // or a moved leader may cost the whole lease
+	}
+	return slices.Concat(defaults, user, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // as Java's client does
 		kgo.ProducerLinger(linger),
@@ -44,6 +48,7 @@ func producerOptions(user []kgo.Opt) []kgo.Opt {
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.MaxBufferedBytes(0),
 		kgo.RecordDeliveryTimeout(0),
+		kgo.RecordRetries(math.MaxInt32),
 	})
 }
 
@@ -74,24 +79,27 @@ type producer struct {
 	client *kgo.Client
 	close  func()
 	topic  string
-	// placing holds back Kafka's verdicts until a call's records are all in their
+	// placing holds back Kafka's answers until a call's records are all in their
 	// partitions' buffers. One that got there after an earlier one had failed would
 	// overtake it. A new client places them later than Produce returns.
 	placing  sync.Mutex
 	unplaced atomic.Int64
 	placed   pace.Signal
+	// warm says that the client knows the partitions. Until then, placing needs answers.
+	warm atomic.Bool
 }
 
 // OnProduceRecordPartitioned implements kgo.HookProduceRecordPartitioned.
 func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) {
+	p.warm.Store(true)
 	if p.unplaced.Add(-1) == 0 {
 		p.placed.Raise()
 	}
 }
 
 // OnBrokerRead implements kgo.HookBrokerRead, which runs before an answer is acted on.
-func (p *producer) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
-	if kmsg.Key(key) == kmsg.Produce { // placing itself waits for metadata
+func (p *producer) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
+	if p.warm.Load() {
 		p.placing.Lock()
 		defer p.placing.Unlock()
 	}

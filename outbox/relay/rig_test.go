@@ -56,7 +56,7 @@ func (r *rig) start(config relay.Config) (_ *relay.Relay, stop func()) {
 	if config.Pool == nil {
 		config.Pool = r.pool
 	}
-	config.Kafka = append(config.Kafka, kgo.SeedBrokers(r.broker.Addr))
+	config.Kafka = append([]kgo.Opt{kgo.SeedBrokers(r.broker.Addr)}, config.Kafka...)
 	config.Logger = slog.New(slog.NewTextHandler(r.t.Output(), nil))
 	sender, err := relay.New(config)
 	require.NoError(r.t, err)
