@@ -135,8 +135,9 @@ func (p pair) handOver(ctx context.Context, tx pgx.Tx, report *SwapReport) error
 	b.Queue(`delete from holdfast.pending where consumer = $1 and request = 'skip'`, p.live.ID)
 	// Its resume points go, and with them the only sign of some events that it has settled.
 	b.Queue(`
-		insert into holdfast.decision (first_copy, fingerprint, "offset", partition, consumer, verb, event_id, topic)
-		select case when p.stream is not null then u.theirs end, i.fingerprint, p."offset", p.partition, $3, 'settled', p.event_id, p.topic
+		insert into holdfast.decision (first_copy, fingerprint, record_time, "offset", partition, consumer, verb, event_id, topic)
+		select case when p.stream is not null then u.theirs end,
+		       i.fingerprint, p.record_time, p."offset", p.partition, $3, 'settled', p.event_id, p.topic
 		from unnest($1::uuid[], $2::uuid[]) u(id, theirs) join holdfast.pending p using (id) join holdfast.inbox i using (id)`,
 		ours.done, ours.doneAs, p.live.ID)
 	b.Queue(wakeSQL, ours.owed)

@@ -15,9 +15,9 @@ import (
 // recordDecisionsSQL records the verb $2 for the pending rows $1, and $3 for those that are
 // in no line. A null verb records nothing.
 const recordDecisionsSQL = `
-	insert into holdfast.decision (first_copy, fingerprint, "offset", partition, consumer, verb, event_id, topic)
+	insert into holdfast.decision (first_copy, fingerprint, record_time, "offset", partition, consumer, verb, event_id, topic)
 	select case when p.reason = 'conflict' then p.line when p.stream is not null then p.id end,
-	       i.fingerprint, p."offset", p.partition, p.consumer, verb, p.event_id, p.topic
+	       i.fingerprint, p.record_time, p."offset", p.partition, p.consumer, verb, p.event_id, p.topic
 	from holdfast.pending p join holdfast.inbox i on i.id = p.id,
 	lateral (select case when p.turn is not null then $2::text else $3::text end) decided(verb)
 	where p.id = any ($1) and verb is not null`

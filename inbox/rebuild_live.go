@@ -23,14 +23,14 @@ const (
 
 // liveStateSQL asks in one statement, since the live consumer moves events between these
 // tables meanwhile. An event is known by its id and content, or else by its place in Kafka.
-// A fetched event has no such place, and an offset says nothing of a recreated topic.
+// A fetched event has no such place. Kafka may use an offset again, so without an id the
+// record's time must agree too, and a resume point speaks only of the topic that it is in.
 const liveStateSQL = `
 select u.n, case
     when exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id
                  where p.id = u.id and (decided.ran is not true or ` + sameContentSQL + `))
       or exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id where p.line = u.id and ` + sameContentSQL + `)
-      or exists (select from holdfast.pending
-                 where stream is null and (consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset"))
+      or exists (select from holdfast.pending where stream is null and ` + sameRecordSQL + `)
       or decided.bequeathed then 0
     when decided.bequeathed is not null then 2
     when decided.ran
@@ -38,17 +38,21 @@ select u.n, case
                  where id = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset")))
       or exists (select from holdfast.resume r
                  where (consumer, topic, partition) = ($1, u.topic, u.partition) and "offset" > u."offset" and not exists (
-                     select from holdfast.resume where (consumer, topic, partition) = ($2, r.topic, r.partition) and topic_id <> r.topic_id)) then 1
+                     select from holdfast.resume where (consumer, topic, partition) = ($2, r.topic, r.partition)
+                       and (topic_id is distinct from r.topic_id or renewed_at > u.received_at))) then 1
     else 0 end
-from unnest($3::uuid[], $4::uuid[], $5::text[], $6::int4[], $7::int8[]) with ordinality u(id, fingerprint, topic, partition, "offset", n),
+from unnest($3::uuid[], $4::uuid[], $5::text[], $6::int4[], $7::int8[], $8::timestamptz[], $9::timestamptz[])
+     with ordinality u(id, fingerprint, topic, partition, "offset", record_time, received_at, n),
 lateral (
     select bool_and(verb = 'bequeath') filter (where verb not in ('force', 'settled')) as bequeathed,
            bool_or(verb in ('force', 'settled')) as ran from (
         select verb from holdfast.decision
         where first_copy = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset"))
         union all
-        select verb from holdfast.decision
-        where first_copy is null and (consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset")) d) decided`
+        select verb from holdfast.decision where first_copy is null and ` + sameRecordSQL + `) d) decided`
+
+const sameRecordSQL = `(consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset")
+	and record_time is not distinct from u.record_time`
 
 const sameContentSQL = `(i.fingerprint = u.fingerprint or (p.topic, p.partition, p."offset") = (u.topic, u.partition, u."offset"))`
 
@@ -59,6 +63,8 @@ type sighting struct {
 	Topic       string
 	Partition   int32
 	Offset      int64
+	RecordTime  time.Time
+	ReceivedAt  time.Time
 }
 
 // queueLiveStates asks about some events. The answers are there once the session is flushed.
@@ -72,7 +78,8 @@ func queueLiveStates(s *sqltx.Session, live, rebuild int32, events []sighting) [
 		all[i] = asked{ident.Event(live, e.EventID), i}
 	}
 	all = ident.Sorted(all, func(a *asked) *ident.ID { return &a.id })
-	columns := wire.NewArrays(pgtype.UUIDOID, pgtype.UUIDOID, pgtype.TextOID, pgtype.Int4OID, pgtype.Int8OID)
+	columns := wire.NewArrays(pgtype.UUIDOID, pgtype.UUIDOID, pgtype.TextOID, pgtype.Int4OID, pgtype.Int8OID,
+		pgtype.TimestamptzOID, pgtype.TimestamptzOID)
 	for _, a := range all {
 		e := &events[a.at]
 		columns[0].UUID(a.id)
@@ -80,6 +87,8 @@ func queueLiveStates(s *sqltx.Session, live, rebuild int32, events []sighting) [
 		columns[2].TextIf(e.Topic, e.Topic != "")
 		columns[3].Int4(e.Partition)
 		columns[4].Int8(e.Offset)
+		columns[5].Time(e.RecordTime)
+		columns[6].Time(e.ReceivedAt)
 	}
 	if len(all) > 0 {
 		s.Query(liveStateSQL, func(row [][]byte) { states[all[wire.ToInt8(row[0])-1].at] = liveState(wire.ToInt4(row[1])) },
@@ -106,7 +115,9 @@ func (b *batch) askLive() error {
 		}
 		record := &e.item.record
 		entries = append(entries, e)
-		events = append(events, sighting{e.item.envelope.ID, e.item.fingerprint, record.Topic, record.Partition, record.Offset})
+		events = append(events, sighting{
+			e.item.envelope.ID, e.item.fingerprint, record.Topic, record.Partition, record.Offset, record.Timestamp, e.item.receivedAt,
+		})
 	}
 	states := queueLiveStates(b.session, b.in.live.ID, b.in.id, events)
 	err := b.session.Flush()

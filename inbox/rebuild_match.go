@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/holdfast/holdfast/event"
 )
@@ -25,7 +26,11 @@ type sighted struct {
 func selectSighted(ctx context.Context, db querier, sql string, args ...any) (all []sighted, err error) {
 	var e sighted
 	rows, _ := db.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, args...)...) // a kept plan may be from when the tables were empty
-	_, err = pgx.ForEachRow(rows, []any{&e.id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset}, func() error {
+	columns := []any{
+		&e.id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset,
+		(*zeronull.Timestamptz)(&e.RecordTime), (*zeronull.Timestamptz)(&e.ReceivedAt),
+	}
+	_, err = pgx.ForEachRow(rows, columns, func() error {
 		all = append(all, e)
 		return nil
 	})
@@ -35,20 +40,24 @@ func selectSighted(ctx context.Context, db querier, sql string, args ...any) (al
 // pendingIn returns those pending rows p of a consumer that meet a condition.
 func pendingIn(ctx context.Context, db querier, consumer int32, condition string) ([]sighted, error) {
 	return selectSighted(ctx, db, `
-		select p.id, coalesce(p.event_id, ''), (select fingerprint from holdfast.inbox where id = p.id), p.topic, p.partition, p."offset"
+		select p.id, coalesce(p.event_id, ''), (select fingerprint from holdfast.inbox where id = p.id),
+		       p.topic, p.partition, p."offset", p.record_time, p.received_at
 		from holdfast.pending p where p.consumer = $1 and `+condition, consumer)
 }
 
 func decidedIn(ctx context.Context, db querier, consumer int32, verb string) ([]sighted, error) {
 	return selectSighted(ctx, db, `
-		select '00000000-0000-0000-0000-000000000000'::uuid, coalesce(event_id, ''), fingerprint, topic, partition, "offset"
+		select '00000000-0000-0000-0000-000000000000'::uuid, coalesce(event_id, ''), fingerprint,
+		       topic, partition, "offset", record_time, null::timestamptz
 		from holdfast.decision where consumer = $1 and verb = $2`, consumer, verb)
 }
 
 // match splits events by whether they are among some others, by the rule of liveStateSQL.
 func match(events, others []sighted) (among, rest []sighted) {
 	content := func(e sighted) sighting { return sighting{EventID: e.EventID, Fingerprint: e.Fingerprint} }
-	place := func(e sighted) sighting { return sighting{Topic: e.Topic, Partition: e.Partition, Offset: e.Offset} }
+	place := func(e sighted) sighting {
+		return sighting{Topic: e.Topic, Partition: e.Partition, Offset: e.Offset, RecordTime: e.RecordTime.UTC()}
+	}
 	ids := make(map[sighting][]string, 2*len(others))
 	for _, other := range others {
 		if other.Fingerprint != (event.Fingerprint{}) { // else it is unreadable

@@ -119,7 +119,8 @@ func (in *Inbox) Save(ctx context.Context, points []Point) error {
 			saved as (
 				update holdfast.resume r
 				set topic_id = u.topic_id, "offset" = u."offset", leader_epoch = u.leader_epoch,
-				    end_offset = u.end_offset, caught_up_at = u.caught_up_at, updated_at = now()
+				    end_offset = u.end_offset, caught_up_at = u.caught_up_at, updated_at = now(),
+				    renewed_at = case when r.topic_id <> u.topic_id then now() else r.renewed_at end
 				from intact, mine u
 				where intact.ok and (r.consumer, r.topic, r.partition, r.reader) = ($3, u.topic, u.partition, $4)
 				  and (r.topic_id, r."offset", r.leader_epoch, r.end_offset, r.caught_up_at)

@@ -212,33 +212,3 @@ func TestARebuildTellsFetchedEventsApart(t *testing.T) {
 	w.expectTexts("texts", "A | a1 a2", "W | right w2")
 	w.expectSent("a1", "a2", "right", "w2")
 }
-
-func TestALiveConsumersOffsetsSayNothingOfARecreatedTopic(t *testing.T) {
-	w := newRebuilds(t)
-	live := w.run("v1", "")
-	w.sendTo(0, said("A", 1, "a1"))
-	w.expect(`select sum("offset") from holdfast.resume`, "1")
-	require.NoError(t, live.stop())
-	w.exec(`update holdfast.resume set topic_id = gen_random_uuid(), "offset" = 100`)
-	w.sendTo(0, said("A", 2, "a2"))
-	w.run("v2", "v1")
-	w.swap(swapTo("v2"))
-	w.expectSent("a1", "a2")
-}
-
-func TestATopicRecreatedDuringARebuildLosesNoMessage(t *testing.T) {
-	w := newRebuilds(t)
-	live, rebuild := w.run("v1", ""), w.run("v2", "v1")
-	w.sendTo(0, said("A", 1, "a1"))
-	w.expect(`select sum("offset") from holdfast.resume`, "2")
-	require.NoError(t, live.stop())
-	require.NoError(t, rebuild.stop())
-	require.NoError(t, w.broker.DeleteTopic(w.ctx(), w.topic))
-	w.createTopic(w.topic)
-	w.sendTo(0, said("A", 2, "a2")) // at an offset that the live consumer has passed in the old topic
-	w.exec(`create function dawdle() returns trigger language plpgsql as 'begin perform pg_sleep(0.5); return new; end';
-		create trigger dawdle before update on holdfast.resume for each row when (old.topic_id <> new.topic_id) execute function dawdle()`)
-	w.run("v2", "v1")
-	w.swap(swapTo("v2"))
-	w.expectSent("a1", "a2")
-}

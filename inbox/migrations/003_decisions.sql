@@ -3,6 +3,7 @@
 create table holdfast.decision (
     first_copy  uuid,             -- the inbox id of its event id; null for an unreadable record
     fingerprint uuid,
+    record_time timestamptz,
     "offset"    bigint not null,
     partition   integer not null,
     consumer    integer not null,
