@@ -91,7 +91,7 @@ func TestSIGKILLInALongReleaseStrandsNothing(t *testing.T) {
 
 func TestAFrozenInstanceLosesItsLocksAndChangesNothingLater(t *testing.T) {
 	t.Parallel()
-	freeze := func(w *world, instance watched) { require.NoError(w.t, instance.Signal(syscall.SIGSTOP)) }
+	freeze := func(w *world, instance watched) { require.NoError(w.t, instance.Freeze()) }
 	for name, freezeIn := range map[string]func(*world, watched, sample.Event) (thaw func()){
 		"between statements": func(w *world, instance watched, event sample.Event) func() {
 			unlock := w.lockRows()

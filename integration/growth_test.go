@@ -100,7 +100,7 @@ func TestGrowthOfHeldKeys(t *testing.T) {
 		w.timed(fmt.Sprint(held, " keys held"), `true`)
 		w.expect(`select count(*) from holdfast.pending`, fmt.Sprint(held))
 
-		require.NoError(t, instance.Signal(syscall.SIGSTOP)) // so that the time is the consumer's alone
+		require.NoError(t, instance.Freeze()) // so that the time is the consumer's alone
 		require.NoError(t, w.broker.ProduceAll(w.ctx(), healthy.Records(w.topic)))
 		require.NoError(t, instance.Signal(syscall.SIGCONT))
 		w.timed("200,000 healthy events beside them", `true`)
@@ -133,7 +133,7 @@ func TestGrowthOfFailuresThatOneRetryRecovers(t *testing.T) {
 
 	// A deletion that overtook its key's decrease would make that fail again.
 	w.exec(`update stock set quantity = 1`)
-	require.NoError(t, instance.Signal(syscall.SIGSTOP)) // so that the deletions are read during the retry
+	require.NoError(t, instance.Freeze()) // so that the deletions are read during the retry
 	w.sendMany(keys, func(n int) sample.Event { return sample.Deleted(key(n), 3) })
 	require.NoError(t, instance.Signal(syscall.SIGCONT))
 	tool("retry", "--reason", "failed", "--why", "recounted")

@@ -96,7 +96,7 @@ func (i *instance) restart(ctx context.Context) error {
 
 // freeze stops the process for a while.
 func (i *instance) freeze(ctx context.Context, length time.Duration) error {
-	if err := i.process.Signal(syscall.SIGSTOP); err != nil {
+	if err := i.process.Freeze(); err != nil {
 		return err
 	}
 	sleep(ctx, length)

@@ -95,6 +95,15 @@ func (p *Process) Running() bool {
 // Signal sends a signal and doesn't wait.
 func (p *Process) Signal(signal syscall.Signal) error { return p.cmd.Process.Signal(signal) }
 
+// Freeze suspends the process until it gets SIGCONT. On Linux it waits for that: on a
+// busy machine, the threads that didn't get the signal run on for a while.
+func (p *Process) Freeze() error {
+	if err := p.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return awaitStopped(p.PID())
+}
+
 // Wait returns the exit code, which is -1 if a signal ended the process.
 func (p *Process) Wait(ctx context.Context) (int, error) {
 	select {
