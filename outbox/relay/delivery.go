@@ -41,6 +41,8 @@ func (d *delivery) send(ctx context.Context, messages []outboxdb.Message) error 
 		switch m := messages[i]; {
 		case err == nil:
 			d.acknowledged = append(d.acknowledged, m.Position)
+		case errors.Is(err, errPostponed):
+			failed = append(failed, m)
 		case !isRefusal(err):
 			trouble = err
 		case len(messages) > 1:

@@ -35,10 +35,6 @@ func (d *dawdler) OnProduceRecordPartitioned(*kgo.Record, int32) {
 	}
 }
 
-type clientCounter struct{ atomic.Int64 }
-
-func (c *clientCounter) OnNewClient(*kgo.Client) { c.Add(1) }
-
 func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.T) {
 	const followers = 40
 	r := newRig(t)
@@ -46,11 +42,9 @@ func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.
 	for i := range followers {
 		messages = append(messages, message("k", fmt.Sprint(i)))
 	}
-	var clients clientCounter
-	slow := &dawdler{records: followers, each: 50 * time.Millisecond} // in all, longer than the client lingers
-	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(slow, &clients)}})
-	clients.Store(0)
 	r.write(messages...)
+	slow := &dawdler{records: followers, each: 50 * time.Millisecond} // in all, longer than the client lingers
+	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(slow)}})
 
 	r.eventually(func(c *assert.CollectT) {
 		counts, err := outboxdb.Count(r.ctx, r.pool)
@@ -59,7 +53,6 @@ func TestNothingOvertakesAMessageThatIsRefusedWhileOthersAreBuffered(t *testing.
 	})
 	require.Empty(t, r.firsts(topic))
 	r.expectWaiting(followers)
-	assert.EqualValues(t, 1, clients.Load(), "the refusal waited for the others, so the client was not given up")
 }
 
 // saboteur has a refresh of the metadata fail between the messages "first" and "second",
@@ -125,22 +118,13 @@ func TestNothingOvertakesAMessageThatTheClientGivesUpOn(t *testing.T) {
 	assert.Equal(t, []string{"warm", "first", "second"}, values)
 }
 
-type batchCounter struct{ atomic.Int64 }
-
-func (b *batchCounter) OnProduceBatchWritten(kgo.BrokerMetadata, string, int32, kgo.ProduceBatchMetrics) {
-	b.Add(1)
-}
-
-// A broker that has forgotten an idle producer takes a second batch though it refused the first.
-func TestAPartitionsMessagesGoInOneBatch(t *testing.T) {
+func TestMessagesThatMissTheirBatchFollowInOrder(t *testing.T) {
 	r := newRig(t)
-	var batches batchCounter
-	messages, want := numbered(1, 10)
-	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(&dawdler{records: 10, each: 2 * time.Millisecond}, &batches)}})
-	for _, half := range [][]outbox.Message{messages[:5], messages[5:]} { // a new client, and a warm one
-		r.write(half...)
-		r.expectLeft(0, 0)
-	}
+	messages, want := numbered(3, 10)
+	r.write(append(messages, message("", "no key"))...)
+	want[""] = []string{"no key"}
+	r.start(relay.Config{Kafka: []kgo.Opt{kgo.WithHooks(&dawdler{records: 30, each: 50 * time.Millisecond})}})
+	r.expectLeft(0, 0)
 	assert.Equal(t, want, r.firsts(topic))
-	r.eventually(func(c *assert.CollectT) { assert.EqualValues(c, 2, batches.Load()) })
+	assert.Len(t, r.records(topic), 31, "none is sent twice")
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/holdfast/holdfast/internal/outboxdb"
-	"github.com/holdfast/holdfast/internal/pace"
 )
 
 const (
@@ -29,6 +27,8 @@ const (
 var (
 	errNoTopic = errors.New("the topic does not exist, and its messages wait until it is created")
 	errTimeout = fmt.Errorf("no acknowledgement from Kafka within %s", kafkaTimeout)
+	// errPostponed is nobody's fault: the message has yet to be sent.
+	errPostponed = errors.New("postponed")
 )
 
 // producerOptions puts the user's options between our defaults and what order rests on.
@@ -40,7 +40,6 @@ func producerOptions(user []kgo.Opt) []kgo.Opt {
 	}
 	return slices.Concat(defaults, user, []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // as Java's client does
 		kgo.ProducerLinger(linger),
 		// The client must never fail or block on one record and go on with the next.
 		kgo.ProducerBatchMaxBytes(2 * outboxdb.MaxSize),
@@ -48,7 +47,6 @@ func producerOptions(user []kgo.Opt) []kgo.Opt {
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.MaxBufferedBytes(0),
 		kgo.RecordDeliveryTimeout(0),
-		kgo.RecordRetries(math.MaxInt32),
 	})
 }
 
@@ -72,45 +70,20 @@ func checkOptions(options []kgo.Opt) error {
 }
 
 // producer writes to one topic. In each partition, what Kafka takes of a call to
-// produce is a prefix. As a rule it is one batch, which is taken or refused whole. If
-// a stall splits it, the broker checks the batches' sequence (unless it has forgotten
-// an idle producer), and the client fails all that it has buffered behind a refused one.
+// produce is a prefix: see partitioner.
 type producer struct {
-	client *kgo.Client
-	close  func()
-	topic  string
-	// placing holds back Kafka's answers until a call's records are all in their
-	// partitions' buffers. One that got there after an earlier one had failed would
-	// overtake it. A new client places them later than Produce returns.
-	placing  sync.Mutex
-	unplaced atomic.Int64
-	placed   pace.Signal
-	// warm says that the client knows the partitions. Until then, placing needs answers.
-	warm atomic.Bool
-}
-
-// OnProduceRecordPartitioned implements kgo.HookProduceRecordPartitioned.
-func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) {
-	p.warm.Store(true)
-	if p.unplaced.Add(-1) == 0 {
-		p.placed.Raise()
-	}
-}
-
-// OnBrokerRead implements kgo.HookBrokerRead, which runs before an answer is acted on.
-func (p *producer) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
-	if p.warm.Load() {
-		p.placing.Lock()
-		defer p.placing.Unlock()
-	}
+	client      *kgo.Client
+	close       func()
+	topic       string
+	partitioner *partitioner
 }
 
 // connect returns a producer once the topic is known to exist, so that no batch is
 // loaded in vain. A broker that creates topics on demand is allowed to.
 func connect(ctx context.Context, options []kgo.Opt, topic string) (*producer, error) {
-	p := &producer{topic: topic, placed: pace.NewSignal()}
+	p := &producer{topic: topic, partitioner: newPartitioner(topic)}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	client, err := kgo.NewClient(slices.Concat(producerOptions(options), []kgo.Opt{kgo.WithHooks(p), kgo.WithContext(life)})...)
+	client, err := kgo.NewClient(append(producerOptions(options), kgo.RecordPartitioner(p.partitioner), kgo.WithContext(life))...)
 	if err != nil {
 		end()
 		return nil, err
@@ -141,30 +114,24 @@ func (p *producer) findTopic(ctx context.Context) error {
 	return err
 }
 
-// produce returns each message's outcome. If Kafka is too slow, or a record fails
-// before all are placed, it closes the client: the only way to give up on the rest.
+// produce returns each message's outcome. If Kafka is too slow it closes the client,
+// which is the only way to give up on records in flight.
 func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []error {
-	if len(messages) == 0 {
-		return nil
-	}
-	if p.client.Context().Err() != nil { // the call before gave up
+	if p.client.Context().Err() != nil { // the call before finished just as it timed out
 		return slices.Repeat([]error{errTimeout}, len(messages))
 	}
-	outcomes := make([]error, len(messages))
 	ctx, cancel := context.WithTimeoutCause(ctx, kafkaTimeout, errTimeout)
 	defer cancel()
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	var unanswered sync.WaitGroup
-	unanswered.Add(len(messages))
-
-	p.placing.Lock()
-	p.unplaced.Store(int64(len(messages)))
+	records, outcomes := make([]*kgo.Record, len(messages)), make([]error, len(messages))
 	for i, m := range messages {
-		p.client.Produce(context.Background(), p.record(m), func(_ *kgo.Record, err error) {
-			if err != nil && p.unplaced.Load() > 0 {
-				giveUp(err)
-			}
+		records[i] = p.record(m)
+	}
+	p.partitioner.begin(records)
+
+	var unanswered sync.WaitGroup
+	unanswered.Add(len(records))
+	for i, r := range records {
+		p.client.Produce(context.Background(), r, func(_ *kgo.Record, err error) {
 			if err != nil && ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
@@ -172,16 +139,15 @@ func (p *producer) produce(ctx context.Context, messages []outboxdb.Message) []e
 			unanswered.Done()
 		})
 	}
-	select {
-	case <-p.placed:
-	case <-ctx.Done():
-	}
-	p.placing.Unlock()
-
-	if ctx.Err() != nil || p.client.Flush(ctx) != nil {
+	if p.client.Flush(ctx) != nil {
 		p.close()
 	}
 	unanswered.Wait()
+	for i, r := range records {
+		if p.partitioner.postponed[r] {
+			outcomes[i] = errPostponed
+		}
+	}
 	return outcomes
 }
 
