@@ -23,38 +23,37 @@ const (
 
 // liveStateSQL asks in one statement, since the live consumer moves events between these
 // tables meanwhile. An event is known by its id and content, or else by its place in Kafka.
-// A fetched event has no such place. Kafka may use an offset again, so without an id the
-// record's time must agree too, and a resume point speaks only of the topic that it is in.
+// A fetched event has no such place. Kafka may use an offset again, so the record's time
+// must agree too, and a resume point speaks only of the topic that it is in.
 const liveStateSQL = `
 select u.n, case
     when exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id
                  where p.id = u.id and (decided.ran is not true or ` + sameContentSQL + `))
       or exists (select from holdfast.pending p join holdfast.inbox i on i.id = p.id where p.line = u.id and ` + sameContentSQL + `)
-      or exists (select from holdfast.pending where stream is null and ` + sameRecordSQL + `)
+      or exists (select from holdfast.pending p where stream is null and consumer = $1 and ` + samePlaceSQL + `)
       or decided.bequeathed then 0
     when decided.bequeathed is not null then 2
     when decided.ran
-      or exists (select from holdfast.inbox
-                 where id = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset")))
+      or exists (select from holdfast.inbox where id = u.id and fingerprint is not null
+                   and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset")))
       or exists (select from holdfast.resume r
                  where (consumer, topic, partition) = ($1, u.topic, u.partition) and "offset" > u."offset" and not exists (
                      select from holdfast.resume where (consumer, topic, partition) = ($2, r.topic, r.partition)
-                       and (topic_id is distinct from r.topic_id or renewed_at > u.received_at))) then 1
+                       and (topic_id is distinct from r.topic_id or renewed_at >= u.received_at))) then 1
     else 0 end
 from unnest($3::uuid[], $4::uuid[], $5::text[], $6::int4[], $7::int8[], $8::timestamptz[], $9::timestamptz[])
      with ordinality u(id, fingerprint, topic, partition, "offset", record_time, received_at, n),
 lateral (
     select bool_and(verb = 'bequeath') filter (where verb not in ('force', 'settled')) as bequeathed,
            bool_or(verb in ('force', 'settled')) as ran from (
-        select verb from holdfast.decision
-        where first_copy = u.id and (fingerprint = u.fingerprint or (topic, partition, "offset") = (u.topic, u.partition, u."offset"))
+        select verb from holdfast.decision p where first_copy = u.id and (fingerprint = u.fingerprint or ` + samePlaceSQL + `)
         union all
-        select verb from holdfast.decision where first_copy is null and ` + sameRecordSQL + `) d) decided`
+        select verb from holdfast.decision p where first_copy is null and consumer = $1 and ` + samePlaceSQL + `) d) decided`
 
-const sameRecordSQL = `(consumer, topic, partition, "offset") = ($1, u.topic, u.partition, u."offset")
-	and record_time is not distinct from u.record_time`
-
-const sameContentSQL = `(i.fingerprint = u.fingerprint or (p.topic, p.partition, p."offset") = (u.topic, u.partition, u."offset"))`
+const (
+	samePlaceSQL   = `((p.topic, p.partition, p."offset") = (u.topic, u.partition, u."offset") and p.record_time is not distinct from u.record_time)`
+	sameContentSQL = `(i.fingerprint = u.fingerprint or ` + samePlaceSQL + `)`
+)
 
 // sighting is what a rebuild knows of an event, for the live consumer to recognise it by.
 type sighting struct {

@@ -25,7 +25,8 @@ type sighted struct {
 
 func selectSighted(ctx context.Context, db querier, sql string, args ...any) (all []sighted, err error) {
 	var e sighted
-	rows, _ := db.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, args...)...) // a kept plan may be from when the tables were empty
+	// This mode keeps no plan, which might be from when the tables were empty.
+	rows, _ := db.Query(ctx, sql, append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
 	columns := []any{
 		&e.id, &e.EventID, (*[16]byte)(&e.Fingerprint), &e.Topic, &e.Partition, &e.Offset,
 		(*zeronull.Timestamptz)(&e.RecordTime), (*zeronull.Timestamptz)(&e.ReceivedAt),

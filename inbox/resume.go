@@ -120,7 +120,9 @@ func (in *Inbox) Save(ctx context.Context, points []Point) error {
 				update holdfast.resume r
 				set topic_id = u.topic_id, "offset" = u."offset", leader_epoch = u.leader_epoch,
 				    end_offset = u.end_offset, caught_up_at = u.caught_up_at, updated_at = now(),
-				    renewed_at = case when r.topic_id <> u.topic_id then now() else r.renewed_at end
+				    renewed_at = case when r.topic_id <> u.topic_id then greatest(now(), ( -- a reader's clock may be ahead
+				        select max(received_at) from holdfast.pending p where (p.consumer, p.topic, p.partition) = ($3, r.topic, r.partition)))
+				        else r.renewed_at end
 				from intact, mine u
 				where intact.ok and (r.consumer, r.topic, r.partition, r.reader) = ($3, u.topic, u.partition, $4)
 				  and (r.topic_id, r."offset", r.leader_epoch, r.end_offset, r.caught_up_at)

@@ -212,3 +212,15 @@ func TestARebuildTellsFetchedEventsApart(t *testing.T) {
 	w.expectTexts("texts", "A | a1 a2", "W | right w2")
 	w.expectSent("a1", "a2", "right", "w2")
 }
+
+func TestASwapWorksWithAnyDateStyle(t *testing.T) {
+	w := newRebuilds(t)
+	w.exec(`do $$ begin execute format('alter database %I set datestyle = german', current_database()); end $$`)
+	w.pool.Reset()
+	w.run("v1", "", "stuck")
+	w.sendTo(0, said("A", 1, "stuck"))
+	w.expectStuck("v1 | A1 | failed")
+	w.run("v2", "v1")
+	w.swap(swapTo("v2"))
+	w.expectSent("stuck")
+}

@@ -64,7 +64,8 @@ func TestAnEventThatOnlyTheRebuildGotFromTheOldTopicSendsItsMessages(t *testing.
 	w.sendTo(0, said("A", 2, "a2"))
 	w.expect(`select consumer, event_id from holdfast.unsettled`, "v2 | A2")
 	w.recreateTopic(rebuild)
-	w.sendTo(0, said("B", 1, "b1"), said("B", 2, "b2"), said("B", 3, "b3")) // takes the live consumer past A2's offset
+	w.exec(`update holdfast.pending set received_at = received_at + interval '1 hour'`) // by a clock that is ahead
+	w.sendTo(0, said("B", 1, "b1"), said("B", 2, "b2"), said("B", 3, "b3"))             // takes the live consumer past A2's offset
 	w.run("v1", "")
 	w.run("v2", "v1")
 	w.expectOffsetsInAll("6")
@@ -111,4 +112,36 @@ func TestADiscardOfTheOldTopicsJunkIsNotRepeatedOnAWaitingEvent(t *testing.T) {
 	w.swap(swapTo("v2"))
 	w.expectTexts("v2", "B | b1")
 	w.expectSent("b1")
+}
+
+func TestACorrectionAtTheOffsetOfADiscardedEventTakesEffect(t *testing.T) {
+	t.Parallel()
+	for name, correct := range map[string]func(rebuilds, embedded){
+		"before the rebuild": func(w rebuilds, live embedded) {
+			w.recreateTopic(live)
+			w.sendTo(0, said("D", 1, "right"), said("D", 2, "d2"))
+			w.run("v1", "")
+			w.expectTexts("v1", "D | right d2")
+			w.run("v2", "v1")
+			w.swap(swapTo("v2"))
+		},
+		"after the swap": func(w rebuilds, live embedded) {
+			rebuild := w.run("v2", "v1")
+			w.swap(swapTo("v2"))
+			w.recreateTopic(live, rebuild)
+			w.sendTo(0, said("D", 1, "right"))
+			w.run("v2", "v1")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newRebuilds(t)
+			live := w.run("v1", "", "wrong")
+			w.sendTo(0, said("D", 1, "wrong"), said("D", 2, "d2"))
+			w.expectStuck("v1 | D1 | failed", "v1 | D2 | predecessor")
+			w.act(inbox.Discard, inbox.Filter{EventID: "D1"}, false)
+			correct(w, live)
+			w.expectTexts("v2", "D | right d2")
+			w.expectSent("right", "d2")
+		})
+	}
 }

@@ -102,7 +102,7 @@ create table holdfast.resume (
     topic        text,
     partition    integer,
     topic_id     uuid,
-    renewed_at   timestamptz, -- records received before this came from an earlier topic of the name
+    renewed_at   timestamptz, -- records received up to this time came from an earlier topic of the name
     "offset"     bigint not null,
     leader_epoch integer not null,
     end_offset   bigint not null default 0,
