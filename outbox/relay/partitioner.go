@@ -15,7 +15,6 @@ type partitioner struct {
 	unseen    []*kgo.Record
 	used      map[int]bool
 	postponed map[*kgo.Record]bool
-	split     bool
 
 	last     *kgo.Record
 	lastPick int
@@ -43,15 +42,15 @@ func (p *partitioner) RequiresConsistency(*kgo.Record) bool { return true }
 // Partition is asked again after OnNewBatch. The client fails a record that gets -1.
 func (p *partitioner) Partition(r *kgo.Record, partitions int) int {
 	switch {
-	case p.split, r == p.last:
+	case p.split(), r == p.last:
 	case r != p.unseen[0]:
-		p.split = true
+		p.postponed[r] = true
 	default:
 		pick := p.java.Partition(r, partitions)
 		p.unseen, p.last, p.lastPick, p.mayOpen = p.unseen[1:], r, pick, !p.used[pick]
 		p.used[pick] = true
 	}
-	if p.split {
+	if p.split() {
 		p.postponed[r] = true
 		return -1
 	}
@@ -59,4 +58,10 @@ func (p *partitioner) Partition(r *kgo.Record, partitions int) int {
 }
 
 // OnNewBatch is called before the last record would open a batch.
-func (p *partitioner) OnNewBatch() { p.split = !p.mayOpen }
+func (p *partitioner) OnNewBatch() {
+	if !p.mayOpen {
+		p.postponed[p.last] = true
+	}
+}
+
+func (p *partitioner) split() bool { return len(p.postponed) > 0 }
