@@ -60,8 +60,7 @@ func TestARecreatedTopicIsReadFromItsFirstRecord(t *testing.T) {
 				w.stop(instance)
 			}
 
-			require.NoError(t, w.broker.DeleteTopic(w.ctx(), w.topic))
-			w.createTopic(w.topic)
+			w.recreateTopic()
 			w.sendTo(0, created("A", "B", "C", "D", "E")...)
 			if test.stopped {
 				w.start()

@@ -77,6 +77,12 @@ func (w *world) expectStock(want ...string) {
 	w.expect(`select stock_id, quantity from stock`, want...)
 }
 
+// expectOffsetsInAll waits until the resume points of all consumers add up to sum.
+func (w *world) expectOffsetsInAll(sum string) {
+	w.t.Helper()
+	w.expect(`select sum("offset") from holdfast.resume`, sum)
+}
+
 // expectUnsettled takes rows of "event | state | reason".
 func (w *world) expectUnsettled(want ...string) {
 	w.t.Helper()

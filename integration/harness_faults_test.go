@@ -96,6 +96,16 @@ func (w *world) expectReadiness(instance watched, status int, text string) {
 	})
 }
 
+// recreateTopic stops some consumers first.
+func (w *world) recreateTopic(running ...embedded) {
+	w.t.Helper()
+	for _, consumer := range running {
+		require.NoError(w.t, consumer.stop())
+	}
+	require.NoError(w.t, w.broker.DeleteTopic(w.ctx(), w.topic))
+	w.createTopic(w.topic)
+}
+
 // expectHealed waits until all is read, the stocks are these, and nothing is unsettled.
 func (w *world) expectHealed(stocks ...string) {
 	w.t.Helper()

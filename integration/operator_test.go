@@ -51,7 +51,7 @@ func TestAnOperatorRepairsARunningProjector(t *testing.T) {
 	tool("send", sample.Increased("A", 4, 1))
 	tool("seek --consumer stock-projector --to earliest --why rewinding")
 	tool("resume --consumer stock-projector --why rewound")
-	w.expect(`select sum("offset") from holdfast.resume`, "6")
+	w.expectOffsetsInAll("6")
 	w.expectStock("A | 8", "B | 2")
 	w.expectUnsettled()
 	assert.Contains(t, tool("history"), "recounted")

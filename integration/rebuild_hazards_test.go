@@ -136,7 +136,7 @@ func TestARebuildCarriesOutWhatAStoppedLiveConsumerWasAsked(t *testing.T) {
 	w := newRebuilds(t)
 	live := w.run("v1", "", "skip", "wrong")
 	w.sendTo(0, said("S", 1, "skip"), said("S", 2, "s2"), said("F", 1, "f1"), said("F", 1, "forced"), said("D", 1, "wrong"), said("D", 1, "right"))
-	w.expect(`select sum("offset") from holdfast.resume`, "6")
+	w.expectOffsetsInAll("6")
 	require.NoError(t, live.stop())
 	w.act(inbox.Skip, inbox.Filter{EventID: "S1"}, false)
 	w.act(inbox.Retry, inbox.Filter{EventID: "F1"}, true)
@@ -207,7 +207,7 @@ func TestARebuildTellsFetchedEventsApart(t *testing.T) {
 	w.expectTexts("v2", "A | a1 a2")
 	w.swap(swapTo("v2"))
 	w.sendTo(0, said("W", 1, "wrong")) // the rebuild meets it only now
-	w.expect(`select sum("offset") from holdfast.resume`, "3")
+	w.expectOffsetsInAll("3")
 	w.sendTo(0, said("W", 1, "right"))
 	w.expectTexts("texts", "A | a1 a2", "W | right w2")
 	w.expectSent("a1", "a2", "right", "w2")

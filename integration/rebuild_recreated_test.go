@@ -9,21 +9,6 @@ import (
 	"github.com/holdfast/holdfast/inbox"
 )
 
-// recreateTopic stops some consumers first.
-func (w rebuilds) recreateTopic(running ...embedded) {
-	w.t.Helper()
-	for _, consumer := range running {
-		require.NoError(w.t, consumer.stop())
-	}
-	require.NoError(w.t, w.broker.DeleteTopic(w.ctx(), w.topic))
-	w.createTopic(w.topic)
-}
-
-func (w rebuilds) expectOffsetsInAll(sum string) {
-	w.t.Helper()
-	w.expect(`select sum("offset") from holdfast.resume`, sum)
-}
-
 func TestALiveConsumersOffsetsSayNothingOfAnotherTopic(t *testing.T) {
 	for name, id := range map[string]string{"recreated": "gen_random_uuid()", "unknown": "null"} {
 		t.Run(name, func(t *testing.T) {

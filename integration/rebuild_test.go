@@ -157,7 +157,7 @@ func TestEventsThatOnlyTheRebuildFailsOnNeedAcceptingAndAreNeverSentAgain(t *tes
 	w := newRebuilds(t)
 	w.run("v1", "")
 	w.sendTo(0, said("A", 1, "a1"), said("A", 2, "a2"), said("A", 3, "a3"))
-	w.expect(`select sum("offset") from holdfast.resume`, "3")
+	w.expectOffsetsInAll("3")
 	w.exec(`delete from holdfast.inbox`) // as its retention would
 	w.run("v2", "v1", "a2")
 	w.expectStuck("v2 | A2 | failed", "v2 | A3 | predecessor")
